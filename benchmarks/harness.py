@@ -1,0 +1,100 @@
+"""Running handful and a peer side by side, as whole processes, and drawing the data for them."""
+
+import argparse
+import csv
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+Row = dict[str, str]
+HERE = Path(__file__).parent
+HANDFUL = [sys.executable, "-m", "handful"]
+
+
+@dataclass(frozen=True)
+class Usage:
+    seconds: float
+    megabytes: float
+
+
+def arguments(description: str | None, parts: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=lambda text: Path(text).resolve(), help="the folder that holds the data sets")
+    parser.add_argument("--only", action="append", choices=parts)
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--peer-seeds", type=int, help="fewer seeds for the slow peers; 0 skips them")
+    parser.add_argument("--peers", default=HERE.parent / ".venv-peers/bin/python", help="the peers' interpreter")
+    given = parser.parse_args()
+    given.only = given.only or parts
+    given.peer_seeds = given.seeds if given.peer_seeds is None else given.peer_seeds
+    return given
+
+
+def measure(*commands: Sequence[object], folder: Path | None = None) -> Usage:
+    """Wall time of the commands in turn, and the peak memory of the largest."""
+    start, peak = time.perf_counter(), 0
+    for command in commands:
+        with tempfile.TemporaryFile("w+") as log:
+            process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log, cwd=folder)
+            _, status, usage = os.wait4(process.pid, 0)
+            if status:
+                log.seek(0)
+                raise RuntimeError(f"{command} failed:\n{log.read()[-2000:]}")
+        peak = max(peak, usage.ru_maxrss)
+    return Usage(time.perf_counter() - start, peak / (1e6 if sys.platform == "darwin" else 1e3))
+
+
+def forget_features(work: Path) -> None:
+    """Weights stay on disk, as they do for the peers."""
+    os.environ["HANDFUL_CACHE"] = str(work / "cache")
+    (work / "cache/features.sqlite").unlink(missing_ok=True)
+
+
+def read_rows(path: Path) -> list[Row]:
+    with path.open(newline="", encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    return [row | {"path": str(path.parent / row["path"])} if "path" in row else row for row in rows]
+
+
+def write_rows(path: Path, rows: Sequence[Row]) -> Path:
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+    return path
+
+
+def train_and_test(data: Path, name: str) -> tuple[list[Row], list[Row]]:
+    if name.startswith("text-"):
+        return read_rows(data / name / "train.csv"), read_rows(data / name / "test.csv")
+    rows = read_rows(data / name / "labels.csv")
+    kept = [key for key in rows[0] if key in ("path", "label", "labels")]
+    train, test = (
+        [{key: row[key] for key in kept} for row in rows if row["split"] == part] for part in ("train", "test")
+    )
+    return train, test
+
+
+def shots(rows: Iterable[Row], each: int, seed: int, label: str = "label") -> list[Row]:
+    """`each` rows of every class, drawn class by class in sorted order."""
+    rows, rng, drawn = list(rows), random.Random(seed), []
+    for name in sorted({row[label] for row in rows}):
+        members = [row for row in rows if row[label] == name]
+        drawn += rng.sample(members, each) if len(members) >= each else members
+    return drawn
+
+
+def print_row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def print_header(*titles: str) -> None:
+    print()
+    print_row(*titles)
+    print("|" + "---|" * len(titles))

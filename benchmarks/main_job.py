@@ -1,0 +1,187 @@
+"""Fit and predict against the usual tool of each field; then the speed of small and large jobs."""
+
+import math
+import random
+import tempfile
+from argparse import Namespace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import mean, median
+
+from harness import (
+    HANDFUL,
+    HERE,
+    Row,
+    arguments,
+    forget_features,
+    measure,
+    print_header,
+    print_row,
+    read_rows,
+    shots,
+    train_and_test,
+    write_rows,
+)
+from PIL import Image
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import StratifiedKFold
+
+PHOTOS = ["photos-coffee-leaves", "photos-steel-defects", "photos-flowers17"]
+TEXTS = ["text-sst2", "text-sst5", "text-trec", "text-agnews", "text-banking77"]
+Draw = tuple[list[Row], list[Row]]
+
+
+@dataclass(frozen=True)
+class Contest:
+    name: str
+    draws: Sequence[Draw]
+    score: Callable[[list[Row], list[Row]], float]
+    peers: dict[str, list[str]]
+    peer_draws: int
+
+
+def accuracy(test: list[Row], answers: list[Row]) -> float:
+    return 100 * mean(row["label"] == answer["prediction"] for row, answer in zip(test, answers, strict=True))
+
+
+def auc(test: list[Row], answers: list[Row]) -> float:
+    return roc_auc_score([row["label"] == "good" for row in test], [float(answer["p(good)"]) for answer in answers])
+
+
+def log_rmse(test: list[Row], answers: list[Row]) -> float:
+    pairs = zip(test, answers, strict=True)
+    return mean((float(row["label"]) - float(answer["prediction"])) ** 2 for row, answer in pairs) ** 0.5
+
+
+def run(contest: Contest, work: Path, python: Path) -> None:
+    files = ["train.csv", "test.csv", "answers.csv"]
+    ours = [
+        [*HANDFUL, "fit", "train.csv", "-o", "model"],
+        [*HANDFUL, "predict", "model", "test.csv", "-o", "answers.csv", "--probabilities"],
+    ]
+    peers = {name: [[python, HERE / "peers" / peer[0], *peer[1:], *files]] for name, peer in contest.peers.items()}
+    for tool, commands in ({"handful": ours} | peers).items():
+        scores, usages = [], []
+        for train, test in contest.draws[: None if tool == "handful" else contest.peer_draws]:
+            write_rows(work / "train.csv", train)
+            write_rows(work / "test.csv", [{key: cell for key, cell in row.items() if key != "label"} for row in test])
+            forget_features(work)
+            usages.append(measure(*commands, folder=work))
+            scores.append(contest.score(test, read_rows(work / "answers.csv")))
+        if scores:
+            seconds, memory = mean(each.seconds for each in usages), max(each.megabytes for each in usages)
+            print_row(contest.name, tool, len(scores), f"{mean(scores):.4g}", f"{seconds:.1f}", f"{memory:.0f}")
+
+
+def few_shot(given: Namespace, name: str, peers: dict[str, list[str]]) -> Contest:
+    train, test = train_and_test(given.data, name)
+    draws = [(shots(train, 8, seed), test[:500]) for seed in range(given.seeds)]
+    return Contest(name, draws, accuracy, peers, given.peer_seeds)
+
+
+def contests(given: Namespace) -> list[Contest]:
+    found = []
+    if "photos" in given.only:
+        found += [few_shot(given, name, {"DINOv2 + logistic": ["frozen_image.py"]}) for name in PHOTOS]
+    if "text" in given.only:
+        minilm = "sentence-transformers/all-MiniLM-L6-v2"
+        frozen = {"frozen MiniLM + logistic": ["frozen_text.py", minilm]}
+        # SetFit's pairs grow with the square of the rows: banking77 would take hours.
+        found += [few_shot(given, name, frozen | {"SetFit, MiniLM": ["set_fit.py", minilm]}) for name in TEXTS[:-1]]
+        found += [few_shot(given, TEXTS[-1], frozen)]
+    if "setfit-e5" in given.only:
+        found += [few_shot(given, name, {"SetFit, e5": ["set_fit.py", "intfloat/e5-small-v2"]}) for name in TEXTS[:-1]]
+    return found + (table_contests(given) if "tables" in given.only else [])
+
+
+def table_contests(given: Namespace) -> list[Contest]:
+    def labelled(name: str, label: str, read: Callable[[str], str] = str) -> list[Row]:
+        rows = read_rows(given.data / f"tables-{name}/{name}.csv")
+        return [
+            {key: row[key] for key in row if key not in (label, "Order", "PID")} | {"label": read(row[label])}
+            for row in rows
+        ]
+
+    def folds(rows: list[Row], each: int) -> list[Draw]:
+        splits = StratifiedKFold(5, shuffle=True, random_state=0).split(rows, [row["label"] for row in rows])
+        parts = [([rows[row] for row in train], [rows[row] for row in test]) for train, test in splits]
+        return [(shots(train, each, seed), test) for train, test in parts for seed in range(given.seeds)]
+
+    houses = labelled("ames", "SalePrice", lambda price: str(math.log(float(price))))
+    early, late = (
+        [row for row in houses if row["Yr Sold"] <= "2008"],
+        [row for row in houses if row["Yr Sold"] == "2010"],
+    )
+    sales = [(random.Random(seed).sample(early, 100), late) for seed in range(5 * given.seeds)]
+    peers = {"LightGBM": ["tables.py", "lightgbm"], "linear": ["tables.py", "linear"]}
+    return [
+        Contest("credit, ROC AUC", folds(labelled("credit", "Status"), 50), auc, peers, 5 * given.seeds),
+        Contest("ames, RMSE of log price", sales, log_rmse, peers, 5 * given.seeds),
+        Contest("penguins, accuracy", folds(labelled("penguins", "species"), 33), accuracy, peers, 5 * given.seeds),
+    ]
+
+
+def latencies(data: Path, work: Path) -> None:
+    def row(title: str, *command: object, cold: bool = False) -> None:
+        runs = []
+        for _ in range(5):
+            if cold:
+                forget_features(work)
+            runs.append(measure([*HANDFUL, *command], folder=work))
+        print_row(title, f"{median(each.seconds for each in runs):.2f}", f"{max(each.megabytes for each in runs):.0f}")
+
+    print_header("Call", "Seconds", "Peak MB")
+    row("`--help`", "--help")
+    for name in (PHOTOS[0], PHOTOS[2], "text-agnews", TEXTS[-1]):
+        train, test = train_and_test(data, name)
+        write_rows(work / "train.csv", shots(train, 8, 0))
+        measure([*HANDFUL, "fit", "train.csv"], folder=work)
+        row(f"{name}: a repeated `fit`", "fit", "train.csv")
+        item = [test[0]["path"]] if "path" in test[0] else ["--text", test[0]["text"]]
+        row(f"{name}: `predict` of one new item", "predict", "model", *item, cold=True)
+
+
+def scale(data: Path, work: Path) -> None:
+    texts = [
+        row | {"label": f"{name} {row['label']}"}
+        for name in TEXTS
+        for part in train_and_test(data, name)
+        for row in part
+    ]
+    photos = [row for name in PHOTOS for part in train_and_test(data, name) for row in part]
+    crops = []
+    for place, row in enumerate(photos * 3):  # three different parts of each photo, to have enough
+        image, corner = Image.open(row["path"]), place // len(photos) * 0.15
+        box = [round(side * (corner + reach)) for reach in (0, 0.7) for side in image.size]
+        image.crop(box).save(path := work / f"{place}.jpg")
+        crops.append(row | {"path": str(path)})
+    print_header("Fit", "Seconds", "Peak MB")
+    for noun, rows, size in (("texts", texts, 20_000), ("photos", crops, 5_000)):
+        for part in (size // 10, size):
+            write_rows(work / "train.csv", random.Random(0).sample(rows, part))
+            forget_features(work)
+            usage = measure([*HANDFUL, "fit", "train.csv"], folder=work)
+            print_row(f"{part:,} {noun}", f"{usage.seconds:.1f}", f"{usage.megabytes:.0f}")
+
+
+def main() -> None:
+    given = arguments(__doc__, ["photos", "text", "setfit-e5", "tables", "latency", "scale"])
+    with tempfile.TemporaryDirectory() as folder:
+        work = Path(folder)
+        forget_features(work)
+        for name, encoders in ((PHOTOS[0], "dinov2-small+resnet-50"), (TEXTS[0], "e5-small-v2+minilm")):
+            write_rows(work / "train.csv", shots(train_and_test(given.data, name)[0], 2, 0))
+            measure([*HANDFUL, "fit", "train.csv", "--encoder", encoders], folder=work)  # puts the weights on disk
+        if found := contests(given):
+            print_header("Set", "Tool", "Draws", "Score", "Seconds", "Peak MB")
+        for contest in found:
+            run(contest, work, given.peers)
+        if "latency" in given.only:
+            latencies(given.data, work)
+        if "scale" in given.only:
+            scale(given.data, work)
+
+
+if __name__ == "__main__":
+    main()

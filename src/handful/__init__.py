@@ -1,0 +1,40 @@
+"""Good models from a handful of labels."""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from handful.errors import HandfulError
+from handful.version import __version__
+
+if TYPE_CHECKING:
+    from handful.estimators import Classifier, Regressor
+    from handful.explaining import explain
+    from handful.fitting import check, fit
+    from handful.model import Model, load
+
+__all__ = ["Classifier", "HandfulError", "Model", "Regressor", "__version__", "check", "explain", "fit", "load"]
+
+# These libraries read their switches once, on import.
+os.environ.update(OPENVINO_TELEMETRY_OPTOUT="1", ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
+
+_HOMES = {
+    "Classifier": "estimators",
+    "Regressor": "estimators",
+    "explain": "explaining",
+    "check": "fitting",
+    "fit": "fitting",
+    "Model": "model",
+    "load": "model",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `handful --help` loads no numerical library."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'handful' has no attribute {name!r}")
+    return getattr(import_module(f"handful.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,289 @@
+"""The commands."""
+
+import io
+import os
+import shlex
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import handful
+from handful import progress
+from handful.cli import options as opt
+from handful.cli.terminal import finding_lines, note, say, say_json, say_lines, show_progress
+from handful.errors import HandfulError, count, shorten
+from handful.options import Options
+
+if TYPE_CHECKING:
+    from handful.model import Model
+
+BAD_INPUT, SOME_ROWS_FAILED = 2, 3
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+
+@app.callback(invoke_without_command=True)
+def _start(
+    context: typer.Context, version: Annotated[bool, Option("--version", help="Print the version.")] = False
+) -> None:
+    """Good models from a handful of labels. To see it work: handful demo"""
+    if version or context.invoked_subcommand is None:
+        say(f"handful {handful.__version__}" if version else context.get_help())
+        raise typer.Exit
+
+
+def _fit(context: typer.Context) -> "Model":
+    given = {name: value for name, value in context.params.items() if name not in ("output", "json")}
+    return handful.fit(**given)
+
+
+@app.command()
+def fit(
+    context: typer.Context,
+    data: opt.Data,
+    output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The model folder to write.")] = Path(
+        "model"
+    ),
+    label: opt.Label = None,
+    use: opt.Use = None,
+    ignore: opt.Ignore = None,
+    group: opt.Group = None,
+    time: opt.Time = None,
+    task: opt.Task = None,
+    effort: opt.Effort = Options.effort,
+    encoder: opt.Encoder = None,
+    head: opt.Head = None,
+    test: opt.Test = None,
+    max_tokens: opt.MaxTokens = Options.max_tokens,
+    seed: opt.Seed = Options.seed,
+    json: opt.Json = False,
+) -> None:
+    """Learn a model, estimate how good it is, and write it with a report."""
+    from handful.model.folder import check_destination
+
+    check_destination(output)
+    model = _fit(context)
+    model.save(output)
+    _tell_fit(model, output, sys.stderr if json else sys.stdout)
+    if json:
+        say_json(model.to_json())
+
+
+def _tell_fit(model: "Model", folder: Path, stream: Any) -> None:
+    from handful.model.folder import report_path
+    from handful.report import summary
+
+    record = model.record
+    assert record
+    if warning := summary.warning(record.task, record.scores):
+        say(f"{warning}\n", stream)
+    lines = summary.reading_lines(record) + summary.result_lines(record) + finding_lines(record.findings)
+    lines.append(("Saved", f"{folder}, and the report {report_path(folder)}"))
+    lines += [("", privacy)] if (privacy := summary.privacy_note(record.data.schema)) else []
+    advice = [summary.doubling(record), f"handful predict {shlex.quote(str(folder))} NEW-DATA -o answers.csv"]
+    say_lines(lines + list(zip(("Next", ""), filter(None, advice), strict=False)), stream)
+
+
+@app.command()
+def check(
+    context: typer.Context,
+    data: opt.Data,
+    label: opt.Label = None,
+    use: opt.Use = None,
+    ignore: opt.Ignore = None,
+    group: opt.Group = None,
+    time: opt.Time = None,
+    task: opt.Task = None,
+    effort: opt.Effort = Options.effort,
+    encoder: opt.Encoder = None,
+    test: opt.Test = None,
+    seed: opt.Seed = Options.seed,
+    json: opt.Json = False,
+) -> None:
+    """Look for duplicates, leaks, wrong labels and shortcuts."""
+    from handful.report.summary import reading_lines
+
+    model = _fit(context)
+    assert model.record
+    if json:
+        say_json({"findings": model.to_json()["findings"]})
+    else:
+        say_lines(reading_lines(model.record) + (finding_lines(model.findings) or [("Findings", "none")]))
+
+
+@app.command()
+def predict(
+    model: opt.ModelFolder,
+    inputs: opt.Inputs = None,
+    text: opt.Texts = None,
+    output: Annotated[
+        Path | None,
+        Option("-o", "--output", metavar="FILE", help="A .csv, .tsv, .jsonl or .parquet file; else print CSV."),
+    ] = None,
+    probabilities: Annotated[
+        bool, Option("--probabilities", help="Add a column for each class, and unfamiliarity.")
+    ] = False,
+    min_confidence: Annotated[float | None, Option(metavar="P", help="Leave less confident predictions blank.")] = None,
+    json: opt.Json = False,
+) -> None:
+    """Answer for new examples, a row each."""
+    from handful.store.files import protect_inputs
+    from handful.store.tables import check_table_name, delimited, records, write_table
+
+    if output:
+        check_table_name(output)
+        protect_inputs(output, map(Path, inputs or ()))
+    loaded = handful.load(model)
+    answers = loaded.answers(
+        _examples(loaded, inputs, text), probabilities=probabilities, min_confidence=min_confidence
+    )
+    if output:
+        write_table(output, answers.columns)
+        note(f"Wrote {count(len(answers.columns['id']), 'answer')} to {output}")
+    if json:
+        say_json({"rows": list(records(answers.columns))})
+    elif not output:
+        say(delimited(answers.columns).removesuffix("\n"))
+    say_lines(finding_lines(answers.findings), sys.stderr)
+    if errors := answers.errors:
+        note(f"No answer for {count(len(errors), 'row')}; see the error column. The first: {errors[0]}")
+        raise typer.Exit(SOME_ROWS_FAILED)
+
+
+def _examples(model: "Model", inputs: list[str] | None, texts: list[str] | None) -> Any:
+    from handful.data.sources import read_several
+
+    if bool(inputs) == bool(texts):
+        raise HandfulError("give either INPUT or --text")
+    if inputs:
+        return inputs[0] if len(inputs) == 1 else read_several(inputs)
+    fields = model.pipeline.schema.inputs()
+    if [field.kind for field in fields] != ["text"]:
+        raise HandfulError(
+            f"--text is for a model of one text, but this reads {fields[0].name} ({fields[0].kind}); give a file"
+        )
+    return {fields[0].name: texts}
+
+
+@app.command()
+def evaluate(
+    model: opt.ModelFolder, data: opt.Data, label: opt.Label = None, group: opt.Group = None, json: opt.Json = False
+) -> None:
+    """Score a model on other labelled data, and say how that data differs."""
+    from handful.report import summary
+
+    loaded = handful.load(model)
+    result, task = loaded.evaluate(data, label, group=group), loaded.pipeline.task
+    if json:
+        say_json(result.to_json())
+        return
+    if warning := summary.warning(task, result.scores):
+        say(f"{warning}\n")
+    lines = [("Read", f"{count(result.scores.rows, 'example')} from {data}")]
+    lines += summary.score_lines("Score", task, result.scores, list(result.metrics))
+    lines.append(
+        ("Expected", f"{task.metric.title} {summary.with_interval(task.metric, loaded.estimate)}, from the fit")
+    )
+    lines += summary.group_lines(task, result.groups)
+    lines.append(("Unfamiliar", f"{result.shift.unfamiliar:.0%} of the rows; about 5% is usual"))
+    say_lines(lines + finding_lines(result.findings))
+
+
+@app.command()
+def explain(
+    model: opt.ModelFolder,
+    inputs: opt.Inputs = None,
+    text: opt.Texts = None,
+    output: Annotated[Path, Option("-o", "--output", metavar="FILE", help="The page to write.")] = Path(
+        "explanation.html"
+    ),
+    data: Annotated[
+        str | None, Option("--data", metavar="DATA", help="The training data, to show the nearest examples.")
+    ] = None,
+) -> None:
+    """Show which parts of an example led to its answer."""
+    from handful.report.page import check_replaceable
+
+    check_replaceable(output)
+    loaded = handful.load(model)
+    explanations = handful.explain(loaded, _examples(loaded, inputs, text), data=data, output=output)
+    say(f"Explained {count(len(explanations), 'answer')} in {output}")
+
+
+@app.command()
+def cache(
+    action: Annotated[str | None, Argument(metavar="[clear]", help="Empty the cache.")] = None,
+    clear: Annotated[bool, Option("--clear", help="The same.")] = False,
+    json: opt.Json = False,
+) -> None:
+    """Show or clear the cache of features and networks."""
+    from handful.encoders import cache as store
+
+    if action not in (None, "clear"):
+        raise HandfulError(f"cannot {action} the cache; run `handful cache` or `handful cache clear`")
+    if clear or action:
+        store.clear()
+    folder, usage, limit = store.cache_folder(), store.usage(), store.size_limit()
+    if json:
+        say_json({"folder": str(folder), "bytes": usage, "limit": limit})
+        return
+    features = f"{usage['features'] / 1e6:,.0f} MB of at most {limit / 1e6:,.0f} (HANDFUL_CACHE_MB)"
+    say_lines(
+        [
+            ("Folder", f"{folder} (HANDFUL_CACHE)"),
+            ("Features", features),
+            ("Networks", f"{usage['networks'] / 1e6:,.0f} MB"),
+        ]
+    )
+
+
+@app.command()
+def demo(
+    output: Annotated[Path, Option("-o", "--output", metavar="DIR", help="Where to work.")] = Path("handful-demo"),
+    effort: opt.Effort = Options.effort,
+) -> None:
+    """Fit and predict on photos, text and a table that come with the install."""
+    from handful.demo import prepare
+
+    Options(effort=effort)  # type: ignore[arg-type]
+    for title, commands in prepare(output, effort):
+        say(f"\n# {title}")
+        for command in commands:
+            say(f"\n$ {shlex.join(['handful', *command])}")
+            sys.stdout.flush()
+            app(command, standalone_mode=False)
+
+
+def run(arguments: list[str]) -> int:
+    """Run a command and return its exit code."""
+    token = progress.display.set(show_progress)
+    try:
+        return app(arguments, prog_name="handful", standalone_mode=False) or 0
+    except HandfulError as error:
+        note(f"error: {shorten(str(error), 4000)}")
+    except typer.TyperException as error:
+        note(f"error: {shorten(error.format_message(), 400)} See --help.")
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:
+        note(f"error: {error.filename or 'a file'}: {error.strerror or error}; check the path and the disk")
+    except MemoryError:
+        note("error: out of memory; use fewer rows or columns, or --effort quick")
+    finally:
+        progress.display.reset(token)
+    return BAD_INPUT
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,34 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Data = Annotated[
+    str, Argument(metavar="DATA", help="A folder per class, or a table: CSV, TSV, xlsx, JSON Lines, Parquet.")
+]
+ModelFolder = Annotated[Path, Argument(metavar="MODEL", help="The folder that fit wrote.")]
+Inputs = Annotated[list[str] | None, Argument(metavar="[INPUT]...", help="A folder, a table, or files.")]
+Texts = Annotated[list[str] | None, Option("--text", metavar="TEXT", help="A text, in place of INPUT. Repeatable.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
+
+Label = Annotated[str | None, Option(metavar="COL", help="The column to predict, if not named label or labels.")]
+Use = Annotated[list[str] | None, Option(metavar="COL", help="Add an input column. Repeatable.")]
+Ignore = Annotated[list[str] | None, Option(metavar="COL", help="Leave a column out. Repeatable.")]
+Group = Annotated[str | None, Option(metavar="COL", help="Rows that share this are held out together; or none.")]
+Time = Annotated[str | None, Option(metavar="COL", help="Validate forward along this date or number.")]
+Task = Annotated[str | None, Option(metavar="NAME", help="classify or regress, if the labels mislead.")]
+Effort = Annotated[str, Option(metavar="LEVEL", help="quick (no download), normal or best.")]
+Encoder = Annotated[
+    list[str] | None,
+    Option(
+        metavar="NAME",
+        help="dinov2-small, resnet-50, pixels; e5-small-v2, minilm, multilingual-minilm, ngrams; "
+        "or a Hugging Face name or folder. Repeat to compare; join with + to combine.",
+    ),
+]
+Head = Annotated[list[str] | None, Option(metavar="NAME", help="kernel (the default) or ridge. Repeat to compare.")]
+Test = Annotated[str | None, Option(metavar="DATA", help="Other labelled data, scored once.")]
+MaxTokens = Annotated[int, Option(metavar="N", help="How much of each text a network reads.")]
+Seed = Annotated[int, Option(metavar="N", help="For the samples drawn from large data.")]

@@ -1,0 +1,85 @@
+"""What the command prints. Results go to standard output; progress and notes go to standard error."""
+
+import json
+import re
+import shutil
+import sys
+import textwrap
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, TextIO
+
+from handful.findings import Finding
+from handful.progress import Advance
+
+_MARGIN = 12
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_QUIET_SECONDS = 10
+
+
+def say(text: str, stream: TextIO | None = None) -> None:
+    """Users' text may hold control characters, which a terminal would obey."""
+    (stream or sys.stdout).write(_CONTROL.sub("?", text) + "\n")
+
+
+def note(text: str) -> None:
+    say(text, sys.stderr)
+
+
+def say_json(value: Any) -> None:
+    say(json.dumps(value, allow_nan=False))
+
+
+def say_lines(lines: Iterable[tuple[str, str]], stream: TextIO | None = None) -> None:
+    """Each text under its title, wrapped if a person is reading."""
+    width = min(shutil.get_terminal_size().columns, 120) if (stream or sys.stdout).isatty() else sys.maxsize
+    for title, text in lines:
+        head, margin = f"{title} ".ljust(_MARGIN), " " * _MARGIN
+        say(
+            textwrap.fill(
+                text,
+                width,
+                initial_indent=head,
+                subsequent_indent=margin,
+                break_long_words=False,
+                break_on_hyphens=False,
+            ),
+            stream,
+        )
+
+
+def finding_lines(findings: Iterable[Finding]) -> list[tuple[str, str]]:
+    return [(finding.kind, finding.message) for finding in findings]
+
+
+@contextmanager
+def show_progress(title: str, total: int | None) -> Iterator[Advance]:
+    with (_bar if sys.stderr.isatty() else _log)(title, total) as advance:
+        yield advance
+
+
+@contextmanager
+def _bar(title: str, total: int | None) -> Iterator[Advance]:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(_CONTROL.sub("?", title), total=total)
+        yield lambda done: bar.advance(task, done)
+
+
+@contextmanager
+def _log(title: str, total: int | None) -> Iterator[Advance]:
+    """For a log file: a line only once a step has run for a while, so that a failed call leaves its one line."""
+    done, last = 0, time.monotonic()
+
+    def advance(more: int) -> None:
+        nonlocal done, last
+        done += more
+        if time.monotonic() - last > _QUIET_SECONDS:
+            note(f"{title}: {done:,} of {total:,}")
+            last = time.monotonic()
+
+    yield advance

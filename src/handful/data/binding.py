@@ -1,0 +1,184 @@
+"""Applying a schema to a table. Fitting and predicting parse cells with this same code."""
+
+import unicodedata
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from handful import limits
+from handful.data.dataset import Dataset
+from handful.data.dates import is_day_first, parse_dates
+from handful.data.images import IMAGE_SUFFIXES, is_image
+from handful.data.kinds import holds_images, infer_kind, names_text_files
+from handful.data.numbers import decimal_mark, is_blank, parse_numbers, shown_mark
+from handful.data.schema import Field, Role, Schema
+from handful.data.table import Table, objects, strings
+from handful.data.text import read_text
+from handful.errors import HandfulError, count, listing, shorten
+from handful.findings import Finding
+from handful.views import Array
+
+
+def bind(table: Table, schema: Schema, *, labelled: bool, lenient: bool = False) -> tuple[Dataset, list[Finding]]:
+    """A number or date that does not parse is that row's error or, if `lenient`, a blank."""
+    places = _match_inputs(table, schema)
+    parser = _Parser(table, schema)
+    inputs = {field.name: parser.parse(field, places[field.name]) for field in schema.inputs()}
+    data = Dataset(
+        table.source, schema, inputs, np.arange(1, len(table) + 1), _ids(table, schema, places), parser.errors
+    )
+
+    findings = list(table.findings)
+    for (name, noun), rows in parser.unparsed.items():
+        cells = strings(table.columns[name])
+        if lenient:
+            what = f"Read {count(len(rows), 'cell')} of {name} as blank, such as {shorten(cells[rows[0]], 30)!r}"
+            findings.append(data.finding("skipped", rows, what, f"Write each as a plain {noun}."))
+        else:
+            data.errors[rows] = [f"{name} is not a {noun}: {shorten(cells[row], 30)}" for row in rows]
+    blank = np.all([_blanks(values) for values in inputs.values()], axis=0)
+    data.errors[blank & data.usable] = f"{next(iter(inputs))} is empty" if len(inputs) == 1 else "every input is empty"
+    return (_with_roles(data, table, parser) if labelled else data), findings
+
+
+def _match_inputs(table: Table, schema: Schema) -> dict[str, str]:
+    """The table's name for each input."""
+    wanted = [field.name for field in schema.inputs()]
+    found = {name: place for name in wanted if (place := table.find(name)) is not None}
+    if len(found) == len(wanted) and (table.named or not table.listed_files):
+        return found
+    given = ["path"] if table.listed_files else [name for name in table.columns if name != "label"]
+    if not table.named and len(given) == len(wanted):
+        field = schema.inputs()[0]
+        if table.listed_files and field.kind != _kind_of_file(table.columns["path"][0]):
+            raise HandfulError(f"{table.source} holds the wrong kind of file; the model reads {field.kind}")
+        return dict(zip(wanted, given, strict=True))
+    if len(wanted) == 1 and (stand_in := _stand_in(table, schema.inputs()[0])):
+        return {wanted[0]: stand_in}
+    missing = [name for name in wanted if name not in found]
+    raise HandfulError(
+        f"{table.source} lacks {count(len(missing), 'column')} that the model reads: {listing(missing, 200)}; "
+        f"add {'it' if len(missing) == 1 else 'them'} (found: {listing(table.columns, 8)})"
+    )
+
+
+def _kind_of_file(name: str) -> str:
+    return "image" if name.lower().endswith(IMAGE_SUFFIXES) else "text"
+
+
+def _stand_in(table: Table, field: Field) -> str | None:
+    """A model fitted on a folder or a list knows no column name, so it takes the one column of its kind."""
+    alike = [name for name in table.columns if infer_kind(table, name) == field.kind]
+    return alike[0] if len(alike) == 1 and field.name in ("path", "input") else None
+
+
+def _ids(table: Table, schema: Schema, places: dict[str, str]) -> Array:
+    numbers = [str(number) for number in range(1, len(table) + 1)]
+    named = {name.lower(): name for name in table.columns}
+    files = (
+        places[field.name]
+        for field in schema.inputs("image", "text")
+        if not holds_images(column := table.columns[places[field.name]])
+        and (field.kind == "image" or names_text_files(table, column))
+    )
+    name = named.get("id") or named.get("_id") or next(files, None)
+    given = strings(table.columns[name]) if name else numbers
+    return objects([cell or number for cell, number in zip(given, numbers, strict=True)])
+
+
+def _blanks(values: Array) -> Array:
+    return (
+        np.array([isinstance(cell, str) and not cell for cell in values])
+        if values.dtype == object
+        else np.isnan(values)
+    )
+
+
+def _with_roles(data: Dataset, table: Table, parser: "_Parser") -> Dataset:
+    def place(role: Role, *aliases: str) -> str | None:
+        return table.find(field.name, *aliases) if (field := data.schema.one(role)) else None
+
+    def cells(name: str | None) -> Array | None:
+        return None if name is None else objects([_tidy(cell) for cell in strings(table.columns[name])])
+
+    if (label := place("label", "label", "labels")) is None:
+        name = data.schema.having("label")[0].name
+        raise HandfulError(f"{table.source} has no labels; add the column {name}, or sort files into a folder a class")
+    groups, splits, time = cells(place("group")), cells(table.find("split")), place("time")
+    return replace(
+        data,
+        labels=cells(label),
+        groups=None if groups is None else objects([group.casefold() for group in groups]),
+        splits=None if splits is None else objects([split.lower() for split in splits]),
+        times=None if time is None else parser.parse(data.schema.having("time")[0], time),
+        decimal=parser.decimal,
+    )
+
+
+def _tidy(cell: str) -> str:
+    return cell if cell.isascii() and "  " not in cell else " ".join(unicodedata.normalize("NFC", cell).split())
+
+
+class _Parser:
+    def __init__(self, table: Table, schema: Schema) -> None:
+        self.table, self.schema = table, schema
+        self.errors = objects([""] * len(table))
+        self.unparsed: dict[tuple[str, str], Array] = {}
+
+    @cached_property
+    def decimal(self) -> str | None:
+        """What the file's other numbers show, else what its separator suggests."""
+        names = (self.table.find(field.name) for field in self.schema.fields if field.kind == "number")
+        columns = (self.table.columns[name][:200] for name in names if name is not None)
+        return shown_mark(cell for column in columns for cell in column if isinstance(cell, str)) or self.table.decimal
+
+    def parse(self, field: Field, name: str) -> Array:
+        column, where = self.table.columns[name], f"{self.table.source}, column {name}"
+        if field.kind == "image":
+            return self._images(name, column)
+        if holds_images(column):
+            raise HandfulError(f"{where} holds images, where the model reads {field.kind}; give it that instead")
+        if field.kind == "text":
+            return self._texts(name, column)
+        if field.kind == "category":
+            return objects([_category(cell) for cell in strings(column)])
+        if field.kind == "date":
+            values = parse_dates(strings(column), is_day_first(where, strings(column), field.day_first))
+        else:
+            mark = decimal_mark(where, strings(column), self.decimal) if column.dtype == object else "."
+            values = parse_numbers(column, mark)
+        gaps = np.flatnonzero(np.isnan(values))
+        if rows := [row for row, cell in zip(gaps, strings(column[gaps]), strict=True) if not is_blank(cell)]:
+            self.unparsed[name, field.kind] = np.array(rows)
+        return values
+
+    def _path(self, cell: str) -> Path:
+        path = self.table.folder / cell
+        return self.table.folder / cell.replace("\\", "/") if "\\" in cell and not path.exists() else path
+
+    def _images(self, name: str, column: Array) -> Array:
+        sources = [cell if is_image(cell) else cell and self._path(cell) for cell in strings(column)]
+        self.errors[[isinstance(source, str) for source in sources]] = f"{name} is empty"
+        return objects(sources)
+
+    def _texts(self, name: str, column: Array) -> Array:
+        from_files = self.table.listed_files or names_text_files(self.table, column)
+        texts = []
+        for row, cell in enumerate(strings(column)):
+            try:
+                text = read_text(self._path(cell), 4 * limits.TEXT_CHARACTERS) if from_files and cell else cell
+                if len(text) > limits.TEXT_CHARACTERS:
+                    raise HandfulError(f"{name} is longer than the limit of {limits.TEXT_CHARACTERS:,} characters")
+            except (HandfulError, OSError) as error:
+                self.errors[row], text = str(error), ""
+            texts.append(" ".join(unicodedata.normalize("NFC", text.encode(errors="replace").decode()).split()))
+        return objects(texts)
+
+
+def _category(cell: str) -> str:
+    """Case is ignored, and so are the leading zeros that a spreadsheet drops."""
+    if is_blank(cell) and cell.lower() != "none":
+        return ""
+    return (cell.lstrip("0") or "0") if cell.isdigit() else _tidy(cell).casefold()

@@ -1,0 +1,73 @@
+"""The examples, a row each."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from handful.data.schema import Schema
+from handful.errors import listing
+from handful.findings import Finding, FindingKind
+from handful.views import Array
+
+Features = dict[str, Array]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Images are paths until an encoder needs them. Numbers and dates are floats, with NaN for a blank."""
+
+    source: str
+    schema: Schema
+    inputs: dict[str, Array]
+    rows: Array
+    """Each example's row in the source, from 1."""
+    ids: Array
+    errors: Array
+    """Why a row cannot be used; empty where it can."""
+    labels: Array | None = None
+    """As typed; empty where unlabelled. A task gives them their meaning."""
+    groups: Array | None = None
+    times: Array | None = None
+    splits: Array | None = None
+    decimal: str | None = None
+    """The decimal mark suggested for the labels."""
+    features: dict[tuple[str, str], Features] = field(default_factory=dict)
+    """What has been extracted so far, by column and extractor."""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def usable(self) -> Array:
+        return self.errors == ""
+
+    @property
+    def required_labels(self) -> Array:
+        assert self.labels is not None, "bound without labels"
+        return self.labels
+
+    @property
+    def label_name(self) -> str:
+        return self.schema.having("label")[0].name
+
+    def take(self, rows: Array | slice) -> Self:
+        if isinstance(rows, np.ndarray) and rows.dtype == bool and rows.all():
+            return self
+
+        def pick(arrays: dict[str, Array]) -> dict[str, Array]:
+            return {name: array[rows] for name, array in arrays.items()}
+
+        own = pick({name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)})
+        features = {key: pick(arrays) for key, arrays in self.features.items()}
+        return replace(self, inputs=pick(self.inputs), features=features, **own)  # type: ignore[arg-type]
+
+    def name_rows(self, rows: Array | list[int], most: int = 4) -> str:
+        """For a message: by id where rows have one, else by number."""
+        ids = self.ids[rows]
+        numbered = ids[:1].tolist() == [str(row) for row in self.rows[rows][:1]]
+        return (f"row{'s' * (len(ids) > 1)} " if numbered else "") + listing(ids, most)
+
+    def finding(self, kind: FindingKind, rows: Array, what: str, remedy: str) -> Finding:
+        message = f"{what} ({self.name_rows(rows)}). {remedy}"
+        return Finding(kind, message, self.rows[rows].tolist(), self.ids[rows].tolist())

@@ -1,0 +1,65 @@
+"""Dates as people type them. They become days since 1970."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import numpy as np
+
+from handful.errors import HandfulError
+from handful.views import Array
+
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY = r"\d{1,2}(st|nd|rd|th|\.)?"
+_YEAR_LAST = re.compile(r"(\d{1,2})([/.-])(\d{1,2})\2(\d{4}|\d\d)\b")
+_DATE = re.compile(
+    rf"([a-z]{{3,9}},? )?(\d{{4}}[/.-]\d\d?[/.-]\d\d?|\d\d?[/-]\d\d?[/-]\d\d|\d\d\.\d\d\.\d\d|\d\d?[/.-]\d\d?[/.-]\d{{4}}"
+    rf"|{_DAY}[ -]{_MONTH}[ ,-]+\d{{2,4}}|{_MONTH} {_DAY},? \d{{4}})([t ,]+\d\d?:\d\d[\d:.]* ?([ap]m)? ?(z|utc|gmt)?[\d:+-]*)?"
+    r"|(19|20)\d\d-(0\d|1[0-2])",
+    re.IGNORECASE,
+)
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def looks_like_date(cell: str) -> bool:
+    return bool(_DATE.fullmatch(cell))
+
+
+def is_day_first(where: str, cells: Sequence[str], known: bool | None = None) -> bool | None:
+    """Whether 03/04/2024 is in April; None if no cell is written so. `known` is the order seen in training."""
+    spelled = [(number, match) for number, cell in enumerate(cells, 1) if (match := _YEAR_LAST.match(cell))]
+    day_first = next((match for _, match in spelled if int(match[1]) > 12 or match[2] == "."), None)
+    month_first = next((match for _, match in spelled if int(match[3]) > 12 and match[2] != "."), None)
+    if day_first and month_first:
+        raise HandfulError(f"{where} mixes {day_first[0]} with {month_first[0]}; write all dates as 2024-12-31")
+    if day_first or month_first:
+        return bool(day_first)
+    for number, match in spelled:
+        if known is None and int(match[1]) != int(match[3]):
+            raise HandfulError(
+                f"{where}, row {number}: {match[0]} may be day or month first; write dates as 2024-12-31"
+            )
+    return known
+
+
+def parse_dates(cells: Sequence[str], day_first: bool | None) -> Array:
+    days = {cell: _parse(cell, bool(day_first)) for cell in set(cells)}
+    return np.array([days[cell] for cell in cells])
+
+
+def _parse(cell: str, day_first: bool) -> float:
+    if not looks_like_date(cell):
+        return np.nan
+    with suppress(ValueError):
+        return _days(datetime.fromisoformat(cell))
+    from dateutil import parser
+
+    with suppress(ValueError, OverflowError):
+        day_first = day_first and bool(_YEAR_LAST.match(cell))
+        return _days(parser.parse(cell, default=_EPOCH.replace(tzinfo=None), dayfirst=day_first))
+    return np.nan
+
+
+def _days(moment: datetime) -> float:
+    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH).total_seconds() / 86_400

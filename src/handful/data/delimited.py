@@ -1,0 +1,68 @@
+"""CSV and its relatives."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection
+from itertools import islice
+from pathlib import Path
+
+from handful import limits
+from handful.data.grid import Row, columns_of
+from handful.data.table import Table, name_key
+from handful.data.text import read_text
+from handful.errors import HandfulError
+
+_SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
+_NO_SEPARATOR = "\0"
+_FORMULA_GUARD = re.compile(r"^'(?='*\s*[=+\-@])")
+
+
+def read(path: Path, expected: Collection[str]) -> Table:
+    csv.field_size_limit(max(csv.field_size_limit(), 2 * limits.TEXT_CHARACTERS))
+    text = read_text(path)
+    if declared := re.match(r'"?sep=(.)"?[,;\t]*\r?\n', text):
+        separator, text = declared[1], text[declared.end() :]
+    else:
+        separator = _separator(text[:200_000], expected)
+    columns, findings = columns_of(str(path), _parse(path, text, separator), expected)
+    dialect = f"separated by {_SEPARATORS[separator]}" if separator in _SEPARATORS else ""
+    return Table(str(path), columns, path.parent, dialect, {",": ".", ";": ","}.get(separator), findings=findings)
+
+
+def _parse(path: Path, text: str, separator: str) -> list[Row]:
+    # Tab-separated files are often written with no quoting, and then a quote is plain text.
+    for quoting in (csv.QUOTE_MINIMAL, csv.QUOTE_NONE) if separator in ("\t", _NO_SEPARATOR) else (csv.QUOTE_MINIMAL,):
+        lines = io.StringIO(re.sub(f'" +(?={re.escape(separator)}|\r?$)', '"', text, flags=re.MULTILINE), newline=None)
+        grid: list[Row] = []
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True, quoting=quoting)  # type: ignore[arg-type]
+        line = 1
+        try:
+            for row in reader:
+                grid.append([_FORMULA_GUARD.sub("", cell).strip() if cell[:1] == "'" else cell.strip() for cell in row])
+                line = reader.line_num + 1
+            return grid
+        except csv.Error as error:
+            reason = str(error)
+    if "limit" in reason:
+        raise HandfulError(f"{path}, line {line}: a cell is over {limits.TEXT_CHARACTERS:,} characters; shorten it")
+    raise HandfulError(f'{path}, line {line}: a quote is not closed; close it, and write a quote inside text as ""')
+
+
+def _separator(sample: str, expected: Collection[str]) -> str:
+    """The one that splits out the most expected names, and then the most rows to one width."""
+    keys = {name_key(name) for name in expected}
+
+    def fitness(separator: str) -> tuple[int, float]:
+        reader = csv.reader(io.StringIO(sample, newline=None), delimiter=separator, skipinitialspace=True)
+        rows = [row for row in islice(reader, 200) if any(row)]
+        if separator == _NO_SEPARATOR:
+            return sum(name_key(row[0]) in keys for row in rows[:1]), 0.5
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        if not widths:
+            return 0, 0
+        known = max((len(keys.intersection(map(name_key, row))) for row in rows[:30] if len(row) > 1), default=0)
+        return known, widths.most_common(1)[0][1] / len(rows)
+
+    return max([*_SEPARATORS, _NO_SEPARATOR], key=fitness)

@@ -1,0 +1,60 @@
+"""A folder per class, with or without train/ and test/ above them."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from handful.data.images import IMAGE_SUFFIXES
+from handful.data.schema import TEST_SPLITS, TRAINING_SPLITS
+from handful.data.table import Table, objects
+from handful.data.text import TEXT_SUFFIXES
+from handful.errors import HandfulError, count, listing
+from handful.findings import Finding
+from handful.views import Array
+
+ITEM_SUFFIXES = {suffix: family for family in (IMAGE_SUFFIXES, TEXT_SUFFIXES) for suffix in family}
+_CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "__pycache__", "@eadir", "$recycle.bin"}
+
+
+def read(folder: Path) -> Table:
+    files = sorted(_walk(folder, set()), key=Path.as_posix)
+    families = Counter(ITEM_SUFFIXES[path.suffix.lower()] for path in files if path.suffix.lower() in ITEM_SUFFIXES)
+    tables = [path for path in files if path.parent == folder and path.suffix.lower() in (".csv", ".tsv", ".xlsx")]
+    # Photos often come with a caption or annotation file each; they are the examples all the same.
+    family = IMAGE_SUFFIXES if families[IMAGE_SUFFIXES] * 2 >= families[TEXT_SUFFIXES] else TEXT_SUFFIXES
+    items = [path for path in files if path.suffix.lower() in family]
+    if not items or (tables and family == TEXT_SUFFIXES and all(path.parent == folder for path in items)):
+        remedy = f"name the table, such as {tables[0]}" if tables else "put them in a folder for each class"
+        raise HandfulError(f"{folder} holds no photos or text files; {remedy}")
+
+    columns = {}
+    places = [path.relative_to(folder).parts[:-1] for path in items]
+    tops = {place[0].lower() for place in places if len(place) > 1}
+    if tops & (TRAINING_SPLITS | TEST_SPLITS) and (len(tops) > 1 or all(len(place) != 1 for place in places)):
+        columns["split"] = objects([place[0] if place else "" for place in places])
+        places = [place[1:] for place in places]
+    while (shared := {place[0] for place in places if place}) and len(shared) == 1 and max(map(len, places)) > 1:
+        places = [place[1:] for place in places]  # a wrapper such as images/
+    if any(places):
+        columns["label"] = objects([place[0] if place else "" for place in places])
+    table = of_files(str(folder), items, **columns)
+    if others := [path.relative_to(folder) for path in files if path.suffix.lower() not in family]:
+        kind = "photos" if family == IMAGE_SUFFIXES else "text files"
+        message = f"Left out {count(len(others), 'file')} in {folder} that are not {kind}: {listing(others, 3)}."
+        table.findings.append(Finding("skipped", f"{message} Convert any that are examples."))
+    return table
+
+
+def of_files(source: str, paths: list[Path], **columns: Array) -> Table:
+    return Table(source, {"path": objects([str(path) for path in paths]), **columns}, listed_files=True, named=False)
+
+
+def _walk(folder: Path, above: set[Path]) -> Iterator[Path]:
+    """Follows links, but not in circles."""
+    if (real := folder.resolve()) in above:
+        return
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if not entry.name.startswith((".", "~$")) and entry.name.lower() not in _CLUTTER:
+                yield from _walk(Path(entry.path), above | {real}) if entry.is_dir() else [Path(entry.path)]

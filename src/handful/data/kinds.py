@@ -1,0 +1,95 @@
+"""Telling what a column holds from its cells."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from handful.data.dates import looks_like_date
+from handful.data.images import IMAGE_SUFFIXES
+from handful.data.numbers import is_blank, parse_number
+from handful.data.schema import Kind
+from handful.data.table import Table, name_key, strings
+from handful.data.text import TEXT_SUFFIXES
+from handful.views import Array
+
+TEXT_NAMES = {"text", "question"}
+_SAMPLE = 300
+_IDENTIFIER_NAME = re.compile(
+    r"(.* )?(\w?id|uuid|guid|key|no\.?|nr|number|#)|id .*|index|idx|order|row|unnamed.*|column 1|file ?name"
+)
+_IDEOGRAPH = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")  # scripts written without spaces
+
+
+def words_of_name(name: str) -> str:
+    return name_key(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
+
+
+def sample_cells(column: Array) -> list[str]:
+    """Filled cells from all along the column."""
+    filled = column[column != ""]
+    spread = filled[:: max(1, len(filled) // _SAMPLE)]
+    return [cell for cell in spread if not is_blank(cell)]
+
+
+def holds_images(column: Array) -> bool:
+    return column.dtype == object and not all(type(cell) in (str, np.str_) for cell in column)
+
+
+def names_text_files(table: Table, column: Array) -> bool:
+    cells = sample_cells(column) if column.dtype == object else []
+    paths = [cell for cell in cells if len(cell) < 250 and cell.lower().endswith(TEXT_SUFFIXES)]
+    return len(paths) > 0.9 * len(cells) and any((table.folder / path.replace("\\", "/")).is_file() for path in paths)
+
+
+def infer_kind(table: Table, name: str) -> Kind:
+    column = table.columns[name]
+    if column.dtype != object:
+        return "number"
+    if holds_images(column):
+        return "image"
+    if not (cells := sample_cells(column)):
+        return "category"
+    if np.mean([cell.lower().endswith(IMAGE_SUFFIXES) for cell in cells]) > 0.5:
+        return "image"
+    if names_text_files(table, column):
+        return "text"
+    if np.mean([looks_like_date(cell) for cell in cells]) >= 0.9:
+        return "date"
+    if np.mean([is_number(cell) for cell in cells]) >= 0.8:
+        return "category" if _zero_padded(cells) else "number"
+    return "text" if name_key(name) in TEXT_NAMES or _is_prose(cells) else "category"
+
+
+def is_number(cell: str) -> bool:
+    return len(cell) < 60 and not (np.isnan(parse_number(cell, ".")) and np.isnan(parse_number(cell, ",")))
+
+
+def _zero_padded(cells: Sequence[str]) -> bool:
+    return all(cell.isdigit() for cell in cells) and any(len(cell) > 2 and cell[0] == "0" for cell in cells)
+
+
+def _is_prose(cells: Sequence[str]) -> bool:
+    words = np.mean([len(cell.split()) + len(_IDEOGRAPH.findall(cell)) / 2 for cell in cells])
+    variety = len(set(cells)) / len(cells)
+    return bool((words >= 3 and variety > 0.5) or (words >= 5 and len(set(cells)) >= 10) or words >= 12)
+
+
+def is_identifier(name: str, kind: Kind, column: Array) -> bool:
+    """Whether the column only tells rows apart."""
+    if kind not in ("number", "category"):
+        return False
+    if column.dtype.kind == "f" and np.any(column[~np.isnan(column)] % 1):
+        return False
+    cells = [cell for cell in strings(column) if cell]
+    words = words_of_name(name)
+    if re.fullmatch(r"(.* )?(id|uuid|guid)", words) and (words == "id" or len(set(cells)) > len(cells) / 4):
+        return True
+    if len(cells) < 2 or len(set(cells)) < 0.95 * len(cells):
+        return False
+    whole = all(cell.isdecimal() for cell in cells)
+    if _IDENTIFIER_NAME.fullmatch(words):
+        return whole or kind == "category"
+    if kind == "category":
+        return len(cells) >= 10
+    return whole and len(cells) >= 10 and set(np.diff([int(cell) for cell in cells])) == {1}

@@ -1,0 +1,96 @@
+"""Frames, dicts, lists and arrays."""
+
+import json
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from handful.data.images import is_image
+from handful.data.table import Table, check_size, column_names, name_key, number_text, objects
+from handful.errors import HandfulError
+from handful.views import Array
+
+SOURCE = "the data"
+
+
+def read(data: Any) -> Table:
+    if hasattr(data, "collect"):
+        data = data.collect()
+    if hasattr(data, "columns") or isinstance(data, Mapping):
+        return Table(SOURCE, columns_of_frame(SOURCE, data), decimal=".")
+    if hasattr(data, "toarray"):
+        check_size(SOURCE, *data.shape)
+        data = data.toarray()
+    if isinstance(data, np.ndarray) and data.ndim == 2:
+        return _unnamed([column_of(column) for column in data.T])
+    if is_image(data) and not isinstance(data, np.ndarray):
+        data = [data]
+    if not hasattr(data, "__iter__"):
+        raise HandfulError(f"cannot read a {type(data).__name__}; give a path, a frame, a list or an array")
+    items = list(data)
+    if items and all(isinstance(item, Mapping) for item in items):
+        return Table(SOURCE, columns_of_records(SOURCE, items), decimal=".")
+    if items and all(isinstance(item, list | tuple | np.ndarray) and not is_image(item) for item in items):
+        if len({len(item) for item in items}) > 1:
+            raise HandfulError("the rows differ in length; give each the same columns, with None for a blank")
+        return _unnamed([column_of(column) for column in zip(*items, strict=True)])
+    return _unnamed([column_of(items)])
+
+
+def _unnamed(columns: list[Array]) -> Table:
+    names = ["input"] if len(columns) == 1 else [f"x{place}" for place in range(len(columns))]
+    return Table(SOURCE, dict(zip(names, columns, strict=True)), decimal=".", named=False)
+
+
+def columns_of_frame(source: str, frame: Any) -> dict[str, Array]:
+    keys = list(getattr(frame, "columns", frame))
+    names = column_names(source, map(str, keys))
+    if any(isinstance(frame[key], str) or not hasattr(frame[key], "__len__") for key in keys):
+        return columns_of_records(source, [frame])
+    columns = {name: column_of(frame[key]) for name, key in zip(names, keys, strict=True)}
+    if len({len(column) for column in columns.values()}) > 1:
+        raise HandfulError(f"the columns of {source} differ in length; give each a value for every row")
+    return columns
+
+
+def columns_of_records(source: str, records: Sequence[Mapping[Any, Any]]) -> dict[str, Array]:
+    """Keys that differ only in case or spacing are one column, unless some record holds both."""
+    spellings: dict[str, list[Any]] = {}
+    for key in dict.fromkeys(key for record in records for key in record):
+        spellings.setdefault(name_key(str(key)), []).append(key)
+    check_size(source, len(records), len(spellings))
+    columns = {}
+    for alike in spellings.values():
+        apart = len(alike) > 1 and any(sum(key in record for key in alike) > 1 for record in records)
+        for keys in [[key] for key in alike] if apart else [alike]:
+            values = [next((record[key] for key in keys if key in record), None) for record in records]
+            columns[str(keys[0]).strip()] = column_of(values)
+    return columns
+
+
+def column_of(values: Any) -> Array:
+    dtype = getattr(values, "dtype", None)
+    if isinstance(dtype, np.dtype) and dtype.kind in "fiu" and values.ndim == 1:
+        return np.asarray(values)
+    items = values.to_list() if hasattr(values, "to_list") else values
+    if all(type(item) is float or item is None for item in items):
+        return np.array(items, float)
+    return objects([_cell(item) for item in items])
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, str):
+        return value.strip()
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+        return ""
+    if is_image(value):
+        return value
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
+    if isinstance(value, Real):
+        return number_text(value.item() if isinstance(value, np.generic) else value)  # type: ignore[arg-type]
+    if isinstance(value, list | tuple | set | np.ndarray):
+        return "|".join(str(_cell(item)) for item in (sorted(value) if isinstance(value, set) else value))
+    return json.dumps(value, default=str) if isinstance(value, dict) else str(value)

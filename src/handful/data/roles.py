@@ -1,0 +1,127 @@
+"""Deciding what each column is for."""
+
+import re
+from collections.abc import Collection
+
+import numpy as np
+
+from handful.data.dates import is_day_first
+from handful.data.kinds import TEXT_NAMES, infer_kind, is_identifier, words_of_name
+from handful.data.schema import TEST_SPLITS, TRAINING_SPLITS, Field, Kind, Role, Schema
+from handful.data.table import Table, name_key, strings
+from handful.errors import HandfulError, listing
+from handful.options import Options, as_list
+
+LABEL_NAMES = ("label", "labels")
+COMMON_NAMES = (*LABEL_NAMES, *TEXT_NAMES, "path")
+_GROUP_NAME = re.compile(
+    r"(subject|patient|speaker|participant|person|animal|specimen|session|recording|writer|donor)( ?(id|no|code))?"
+    r"|(sample|user|customer|case|group|device|site|batch|plant|video) ?id"
+)
+
+
+def infer_schema(table: Table, label: str | None, options: Options) -> Schema:
+    kinds = {name: infer_kind(table, name) for name in table.columns}
+    used = _columns(table, as_list(options.use), "--use")
+    ignored = _columns(table, as_list(options.ignore), "--ignore")
+    roles: dict[str, Role] = {_label(table, label, kinds): "label"}
+
+    def assign(name: str | None, role: Role) -> None:
+        if name in roles:
+            raise HandfulError(f"{name} cannot be both the {roles[name]} and the {role}; name another column")
+        if name is not None:
+            roles[name] = role
+
+    if clash := used & (ignored | set(roles)):
+        raise HandfulError(f"--use names {listing(clash)}, which is the label or ignored; leave it out")
+    if options.time:
+        assign(time := table.require(options.time, "--time"), "time")
+        if kinds[time] not in ("date", "number"):
+            raise HandfulError(
+                f"{table.source}: {time} holds neither dates nor numbers; give --time a column that does"
+            )
+    if options.group and options.group.lower() != "none":
+        assign(table.require(options.group, "--group"), "group")
+    free = [name for name in table.columns if name not in roles and name not in used and name not in ignored]
+    if not options.group:
+        assign(next((name for name in free if _is_group(table, name, kinds[name])), None), "group")
+    if (split := table.find("split")) in free and split not in roles and _is_split(table, split):
+        assign(split, "split")
+
+    rest = [name for name in table.columns if name not in roles and name not in ignored]
+    if len(rest) == 1 and kinds[rest[0]] == "category" and _could_be_short_texts(table, rest[0]):
+        kinds[rest[0]] = "text"
+    unused = dict.fromkeys(ignored, "ignored") | _unused(table, rest, kinds, used)
+    inputs = [name for name in rest if name not in unused]
+    if not inputs:
+        why = listing(f"{name}: {reason}" for name, reason in unused.items()) or "it has no other column"
+        raise HandfulError(f"{table.source} has nothing to learn from ({why}); add a column, or name one with --use")
+
+    def field(name: str, role: Role) -> Field:
+        dated = kinds[name] == "date" and role in ("input", "time")
+        day_first = is_day_first(f"{table.source}, column {name}", strings(table.columns[name])) if dated else None
+        return Field(name, kinds[name], role, unused.get(name, "") if role == "unused" else "", day_first)
+
+    fields = [field(name, roles.get(name, "unused" if name in unused else "input")) for name in table.columns]
+    fields += [field(name, "input") for name in roles if name in used]  # a group or time may be an input too
+    return Schema(tuple(fields))
+
+
+def _columns(table: Table, names: list[str], option: str) -> set[str]:
+    """An option names one column, or several between commas."""
+    parts = (part for name in names for part in ([name] if table.find(name) else name.split(",")))
+    return {table.require(part, option) for part in parts}
+
+
+def _label(table: Table, label: str | None, kinds: dict[str, Kind]) -> str:
+    if label is not None:
+        name = table.require(label, "--label")
+        if kinds[name] == "image":
+            raise HandfulError(f"{table.source}: {name} holds images; give --label a column of classes or numbers")
+        return name
+    if found := table.find(*LABEL_NAMES):
+        return found
+    if table.listed_files:
+        raise HandfulError(f"{table.source} has no labels; sort its files into a folder for each class")
+    if not table.named:
+        raise HandfulError("the data has no labels; pass them as label=[...], one for each example")
+    candidates = [name for name in reversed(table.columns) if kinds[name] in ("category", "number")]
+    raise HandfulError(
+        f"{table.source} has no column named label; choose one with --label: {listing(candidates or table.columns, 20)}"
+    )
+
+
+def _is_group(table: Table, name: str, kind: Kind) -> bool:
+    if kind not in ("number", "category") or not _GROUP_NAME.fullmatch(words_of_name(name)):
+        return False
+    cells = [cell for cell in strings(table.columns[name]) if cell]
+    codes = set(cells)
+    return 1 < len(codes) < len(cells) and all(len(code) <= 40 and len(code.split()) <= 2 for code in codes)
+
+
+def _is_split(table: Table, name: str) -> bool:
+    return any(cell.lower() in TRAINING_SPLITS | TEST_SPLITS for cell in strings(table.columns[name]))
+
+
+def _could_be_short_texts(table: Table, name: str) -> bool:
+    """Names or search terms: as categories, each would be seen once."""
+    cells = set(strings(table.columns[name]))
+    worded = np.mean([not re.search(r"\d", cell) or " " in cell for cell in cells]) > 0.5
+    return bool(worded) and len(cells) > len(table) / 2
+
+
+def _unused(table: Table, names: list[str], kinds: dict[str, Kind], used: Collection[str]) -> dict[str, str]:
+    """Columns beside a photo or free text often hold other answers, so they are inputs only on request."""
+    images = [name for name in names if kinds[name] == "image"]
+    texts = [name for name in names if kinds[name] == "text"]
+    reasons = {}
+    for name in names:
+        if name in used:
+            continue
+        if table.named and is_identifier(name, kinds[name], table.columns[name]):
+            reasons[name] = "an identifier"
+        elif images and name != images[0] and not (name in texts and name_key(name) in TEXT_NAMES):
+            reasons[name] = "beside a photo"
+        elif texts and not images and name not in texts:
+            reasons[name] = "beside free text"
+    return reasons

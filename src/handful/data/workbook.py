@@ -1,0 +1,47 @@
+"""Excel and OpenDocument workbooks."""
+
+import zipfile
+from collections.abc import Collection
+from pathlib import Path
+
+from handful import limits
+from handful.data.grid import columns_of
+from handful.data.table import Table, name_key
+from handful.errors import HandfulError, listing
+from handful.findings import Finding
+
+
+def read(path: Path, expected: Collection[str]) -> Table:
+    """The visible sheet that holds the most expected names; among equals, the largest."""
+    import fastexcel
+
+    try:
+        _check_unpacked_size(path)
+        book = fastexcel.read_excel(path)
+        sheets = [book.load_sheet(name, header_row=None, dtypes="string") for name in book.sheet_names]
+        grids = {
+            sheet.name: [[(cell or "").strip() for cell in row] for row in sheet.to_polars().iter_rows()]
+            for sheet in sheets
+            if sheet.visible == "visible" and sheet.height
+        }
+    except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
+        raise HandfulError(f"{path} is not a readable workbook; save it again, with no password") from error
+    keys = {name_key(name) for name in expected}
+
+    def promise(name: str) -> tuple[int, int]:
+        grid = grids[name]
+        return max(len(keys.intersection(map(name_key, row))) for row in grid[:30]), len(grid) * len(grid[0])
+
+    chosen = max(grids, key=promise, default="")
+    columns, findings = columns_of(str(path), grids.pop(chosen, []), expected)
+    if grids:
+        message = f"Read the sheet {chosen!r} of {path}, not {listing(grids)}. To read another, save it alone."
+        findings.append(Finding("skipped", message))
+    return Table(str(path), columns, path.parent, f"sheet {chosen!r}", ".", findings=findings)
+
+
+def _check_unpacked_size(path: Path) -> None:
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > limits.FILE_BYTES:
+                raise HandfulError(f"{path} unpacks to more than the limit of {limits.FILE_BYTES:,} bytes; split it")

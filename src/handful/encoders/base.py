@@ -1,0 +1,110 @@
+"""What an encoder is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from handful.data.dataset import Dataset, Features
+from handful.data.schema import Field, Kind
+from handful.findings import Finding
+from handful.options import Options
+from handful.store.archive import State
+from handful.views import Array, View, unit_rows
+
+
+class Extractor(ABC):
+    """The slow part of an encoder. It sees items alone, so its results are cached and computed in parallel."""
+
+    batch: ClassVar[int] = 1
+
+    @property
+    @abstractmethod
+    def identity(self) -> str:
+        """Changes whenever the result for some item would."""
+
+    @abstractmethod
+    def extract(self, items: Sequence[Any]) -> list[Features]:
+        """Named arrays for each item: a text, or a decoded image."""
+
+    def warm_up(self) -> None:  # noqa: B027
+        """Load what `extract` needs. Called only if the cache leaves something to do."""
+
+
+class Encoder(ABC):
+    """Turns `fields` into views. `fit` learns from the training rows without looking at their labels."""
+
+    kinds: ClassVar[tuple[Kind, ...]]
+    joint: ClassVar[bool] = False
+    """Whether one encoder takes all columns of its kinds together."""
+    cost: float = 1.0
+    """Roughly the milliseconds an item takes on a laptop. Fixed, so that no choice depends on a clock."""
+    licence = "Apache-2.0"
+
+    def __init__(self, name: str, fields: Sequence[Field], options: Options) -> None:
+        self.name, self.fields = name, list(fields)
+
+    @property
+    def column(self) -> str:
+        return self.fields[0].name
+
+    def extractor(self) -> Extractor | None:
+        """What to run on `column` before `fit` or `encode`; its results are then in `Dataset.features`."""
+        return None
+
+    @abstractmethod
+    def fit(self, data: Dataset) -> None: ...
+
+    @abstractmethod
+    def encode(self, data: Dataset) -> list[View]: ...
+
+    def with_class_names(self, views: list[View], names: Sequence[str]) -> list[View]:
+        """Set `View.class_names`, if this encoder can read them."""
+        return views
+
+    def findings(self, data: Dataset) -> list[Finding]:
+        """What was cut or guessed in these rows."""
+        return []
+
+    def state(self) -> State:
+        """JSON values, arrays and files."""
+        return {name: value for name, value in vars(self).items() if name != "fields" and not name.startswith("_")}
+
+    @classmethod
+    def restore(cls, fields: Sequence[Field], state: State) -> Self:
+        encoder = cls.__new__(cls)
+        # A stored model may not choose its identity, or it could write under another's in the cache.
+        public = {name: value for name, value in state.items() if not name.startswith("_") and name != "identity"}
+        vars(encoder).update(public, fields=list(fields))
+        return encoder
+
+
+class VectorEncoder(Encoder, Extractor):
+    """An encoder that extracts a few vectors an item. Each, centred and scaled to unit length, is a view."""
+
+    shares: dict[str, float]
+    """Each vector's share of the default mixture."""
+    weight: ClassVar[float] = 1.0
+    """The share of all of them together, beside other encoders."""
+    curvature: ClassVar[float]
+
+    def extractor(self) -> Extractor:
+        return self
+
+    def features(self, data: Dataset) -> Features:
+        return data.features[self.column, self.identity]
+
+    def fit(self, data: Dataset) -> None:
+        features = self.features(data)
+        self.centres = {name: features[name].mean(axis=0, dtype=np.float32) for name in self.shares}
+
+    def encode(self, data: Dataset) -> list[View]:
+        features, total = self.features(data), sum(self.shares.values())
+        return [
+            View(name, self._scale(name, features[name]), self.weight * share / total, self.curvature)
+            for name, share in self.shares.items()
+        ]
+
+    def _scale(self, name: str, vectors: Array) -> Array:
+        return unit_rows(vectors - self.centres[name])

@@ -1,0 +1,113 @@
+"""Running extractors over a dataset: each item is decoded once, on all cores, unless the cache has it."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from handful import progress
+from handful.data.dataset import Dataset, Features
+from handful.data.images import image_digest, load_image
+from handful.encoders import cache
+from handful.encoders.base import Encoder, Extractor
+from handful.errors import HandfulError
+
+WORKERS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_KEEP_EVERY = 256
+
+
+def extractors_of(encoders: Iterable[Encoder]) -> list[tuple[str, Extractor]]:
+    return [(encoder.column, extractor) for encoder in encoders if (extractor := encoder.extractor())]
+
+
+def with_features(data: Dataset, wanted: Iterable[tuple[str, Extractor]], *, cached: bool = True) -> Dataset:
+    """The dataset with these features added, and with an error on each row whose item cannot be read."""
+    columns: dict[str, dict[str, Extractor]] = {}
+    for column, extractor in wanted:
+        if (column, extractor.identity) not in data.features:
+            columns.setdefault(column, {})[extractor.identity] = extractor
+    data = replace(data, errors=data.errors.copy(), features=dict(data.features))
+    for column, extractors in columns.items():
+        job = _Job(data.inputs[column], data.errors, list(extractors.values()), cached)
+        for identity, features in zip(extractors, job.run(f"Encoding {column}"), strict=True):
+            data.features[column, identity] = features
+    return data
+
+
+class _Job:
+    def __init__(self, items: Any, errors: Any, extractors: list[Extractor], cached: bool) -> None:
+        self.items, self.errors, self.extractors, self.cached = items, errors, extractors, cached
+        self.done: dict[bytes, Features] = {}
+
+    def run(self, title: str) -> list[Features]:
+        pool = ThreadPoolExecutor(WORKERS)
+        try:
+            digests = [self._digest(row) for row in range(len(self.items))]
+            first_rows = {digest: row for row, digest in reversed(list(enumerate(digests))) if digest}
+            if self.cached:
+                self.done = cache.look_up([_key(each, digest) for each in self.extractors for digest in first_rows])
+            needed = [each for each in self.extractors if any(_key(each, d) not in self.done for d in first_rows)]
+            if needed:
+                self._compute(title, pool, needed, first_rows)
+        finally:
+            pool.shutdown(cancel_futures=True)
+        for row, digest in enumerate(digests):
+            if digest:
+                self.errors[row] = self.errors[first_rows[digest]]
+        return [_stack([self.done.get(_key(each, digest)) for digest in digests]) for each in self.extractors]
+
+    def _digest(self, row: int) -> bytes:
+        item = self.items[row]
+        if self.errors[row]:
+            return b""
+        try:
+            return hashlib.sha256(item.encode()).digest() if isinstance(item, str) else image_digest(item)
+        except (HandfulError, OSError) as error:
+            self.errors[row] = str(error)
+            return b""
+
+    def _compute(self, title: str, pool: ThreadPoolExecutor, needed: list[Extractor], rows: dict[bytes, int]) -> None:
+        todo = [(digest, row) for digest, row in rows.items() if any(_key(e, digest) not in self.done for e in needed)]
+        # Texts of like length share a batch, so that little of it is padding.
+        todo.sort(key=lambda pair: -len(item) if isinstance(item := self.items[pair[1]], str) else pair[1])
+        size = min(max(each.batch for each in needed), -(-len(todo) // (2 * WORKERS)))
+        batches = [todo[start : start + size] for start in range(0, len(todo), size)]
+        with progress.step(title, len(todo)) as advance:
+            list(pool.map(lambda each: each.warm_up(), needed))
+            unsaved: dict[bytes, Features] = {}
+            for batch, entries in zip(
+                batches, pool.map(lambda batch: self._extract(needed, batch), batches), strict=True
+            ):
+                self.done |= entries
+                unsaved |= entries
+                if self.cached and (len(unsaved) >= _KEEP_EVERY or batch is batches[-1]):
+                    cache.keep(unsaved)
+                    unsaved = {}
+                advance(len(batch))
+
+    def _extract(self, extractors: list[Extractor], batch: list[tuple[bytes, int]]) -> dict[bytes, Features]:
+        loaded = {}
+        for digest, row in batch:
+            try:
+                loaded[digest] = item if isinstance(item := self.items[row], str) else load_image(item)
+            except HandfulError as error:
+                self.errors[row] = str(error)
+        entries: dict[bytes, Features] = {}
+        for each in extractors:
+            if items := {key: item for digest, item in loaded.items() if (key := _key(each, digest)) not in self.done}:
+                entries.update(zip(items, each.extract(list(items.values())), strict=True))
+        return entries
+
+
+def _key(extractor: Extractor, digest: bytes) -> bytes:
+    return hashlib.sha256(extractor.identity.encode() + digest).digest()[:20]
+
+
+def _stack(rows: Sequence[Features | None]) -> Features:
+    """Rows that failed are zeros."""
+    blank = next(({name: np.zeros_like(array) for name, array in row.items()} for row in rows if row), {})
+    return {name: np.stack([(row or blank)[name] for row in rows]) for name in blank}

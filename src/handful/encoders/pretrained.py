@@ -1,0 +1,187 @@
+"""The pretrained networks that ship as bare graphs, and how each gets its weights."""
+
+import gzip
+import hashlib
+import json
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from importlib.resources import files
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+
+from handful import progress
+from handful.encoders.cache import networks_folder
+from handful.errors import HandfulError
+from handful.store.archive import DamagedError, File, State, read_archive, write_archive
+from handful.training import require_training
+from handful.views import Array
+
+
+@dataclass(frozen=True)
+class Published:
+    repository: str
+    licence: str
+    cost: float
+    hashes: dict[str, str]
+    """SHA-256 of each file to fetch."""
+    views: dict[str, float]
+    settings: State = field(default_factory=dict)
+
+
+PUBLISHED = {
+    "dinov2-small": Published(
+        "facebook/dinov2-small",
+        "Apache-2.0",
+        16,
+        {"model.safetensors": "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"},
+        {
+            "layer12.class": 3,
+            "layer11.class": 1,
+            "layer12.tails": 1.5,
+            "layer9.tails": 1.5,
+            "layer8.spread": 1,
+            "layer4.spread": 0.5,
+        },
+        {"side": 224, "step": 14},
+    ),
+    "resnet-50": Published(
+        "microsoft/resnet-50",
+        "Apache-2.0",
+        9,
+        {"model.safetensors": "9c6061af1f450bb0847e529fd742aa5066017be379c71bbf5546b198e5b13a1e"},
+        {"layer3.max": 2.5, "layer2.max": 1, "layer4.mean": 1},
+        {"side": 224, "step": 32},
+    ),
+    "e5-small-v2": Published(
+        "intfloat/e5-small-v2",
+        "MIT",
+        2,
+        {
+            "model.safetensors": "45bfa60070649aae2244fbc9d508537779b93b6f353c17b0f95ceccb1c5116c1",
+            "tokenizer.json": "d241a60d5e8f04cc1b2b3e9ef7a4921b27bf526d9f6050ab90f9267a1f9e5c66",
+        },
+        {"layer12.mean": 2, "layer10.mean": 2, "layer11.max": 1, "layer9.opening": 1},
+        {"prefix": "query: ", "window": 256},
+    ),
+    "minilm": Published(
+        "sentence-transformers/all-MiniLM-L6-v2",
+        "Apache-2.0",
+        1,
+        {
+            "model.safetensors": "53aa51172d142c89d9012cce15ae4d6cc0ca6895895114379cacb4fab128d9db",
+            "tokenizer.json": "be50c3628f2bf5bb5e3a7f17b1f74611b2561a3a27eeab05e5aa30f411572037",
+        },
+        {"layer6.mean": 2.5, "layer6.max": 1, "layer4.opening": 0.5},
+        {"prefix": "", "window": 256},
+    ),
+    "multilingual-minilm": Published(
+        "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+        "Apache-2.0",
+        2,
+        {
+            "model.safetensors": "eaa086f0ffee582aeb45b36e34cdd1fe2d6de2bef61f8a559a1bbc9bd955917b",
+            "tokenizer.json": "2c3387be76557bd40970cec13153b3bbf80407865484b209e655e5e4729076b8",
+        },
+        {"layer12.mean": 3, "layer10.mean": 1, "layer12.max": 1, "layer9.opening": 1},
+        {"prefix": "", "window": 128},
+    ),
+}
+_UNKNOWN_COST = 30
+
+
+def prepared(name: str) -> State:
+    """A network's graph, weights, tokenizer and settings. `name` is built in, on the hub, or a folder."""
+    if name not in PUBLISHED:
+        require_training(f"the encoder {name}")
+        return _from_cache(_folder_stamp(Path(name)) if Path(name).is_dir() else name.encode(), lambda: _export(name))
+    entry = PUBLISHED[name]
+    packed = files("handful.encoders").joinpath("graphs", f"{name}.onnx.gz").read_bytes()
+    return _from_cache(packed + repr(entry).encode(), lambda: _fill(name, entry, gzip.decompress(packed)))
+
+
+def _from_cache(stamp: bytes, prepare: Callable[[], State]) -> State:
+    manifest = networks_folder() / hashlib.sha256(stamp).hexdigest()[:24] / "network.json"
+    with suppress(DamagedError, OSError):
+        return read_archive(manifest)
+    state = prepare()
+    with suppress(HandfulError):  # a cache that cannot be written only costs time
+        write_archive(manifest, state)
+    return state
+
+
+def _folder_stamp(folder: Path) -> bytes:
+    stamp = b""
+    for path in sorted(path for path in folder.iterdir() if path.is_file()):
+        with path.open("rb") as file:
+            stamp += path.name.encode() + hashlib.file_digest(file, "sha256").digest()
+    return stamp + _prefix(str(folder)).encode()
+
+
+def _fill(name: str, entry: Published, graph: bytes) -> State:
+    from handful.encoders.network import pruned
+
+    with progress.step(f"Preparing {name}, once"):
+        contents = {file: _fetch(entry.repository, file, digest) for file, digest in entry.hashes.items()}
+        checkpoint = safetensors.numpy.load(contents.pop("model.safetensors"))
+        used = {
+            each.get_friendly_name() for each in pruned(File("graph.onnx", graph), list(entry.views)).get_parameters()
+        }
+        weights = {key: array for key, array in checkpoint.items() if key in used}
+        state = _state(graph, weights, contents.get("tokenizer.json"), entry.views, entry.settings)
+    return state | {"source": entry.repository, "licence": entry.licence, "cost": entry.cost}
+
+
+def _export(source: str) -> State:
+    with progress.step(f"Converting {source}, once"):
+        from handful.training.exporter import export
+
+        made = export(source, prefix=_prefix(source))
+    tokenizer = made.tokenizer.encode() if made.tokenizer else None
+    state = _state(made.graph.SerializeToString(), made.weights, tokenizer, made.views, made.settings)
+    shown = Path(source).resolve().name if Path(source).is_dir() else source
+    return state | {"source": shown, "licence": f"that of {shown}", "cost": _UNKNOWN_COST}
+
+
+def _prefix(source: str) -> str:
+    """The e5 family was trained with a prefix, which its files do not record."""
+    return "query: " if "e5" in Path(source).name.lower().split("-") else ""
+
+
+def _state(graph: bytes, weights: dict[str, Array], tokenizer: bytes | None, views: State, settings: State) -> State:
+    # Matrices at half precision halve a model's size; the vectors of norms need their range.
+    halved = {key: array.astype(np.float16) if array.ndim > 1 else array for key, array in weights.items()}
+    state = {"graph": File("graph.onnx", graph), "weights": File("weights.safetensors", safetensors.numpy.save(halved))}
+    if tokenizer:
+        plain = json.loads(tokenizer) | {"padding": None, "truncation": None}
+        state["tokenizer"] = File("tokenizer.json", json.dumps(plain, ensure_ascii=False).encode())
+    return state | {"shares": views} | settings
+
+
+def _fetch(repository: str, file: str, digest: str) -> bytes:
+    """From the hub client's cache if it is there, so that no connection is tried."""
+    from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
+
+    by_hand = networks_folder().parent / "downloads" / repository / file
+    for path in (by_hand, try_to_load_from_cache(repository, file)):
+        if isinstance(path, Path | str) and Path(path).is_file() and (content := _verified(Path(path), digest)):
+            return content
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    address = f"https://huggingface.co/{repository}/resolve/main/{file}"
+    try:
+        path = hf_hub_download(repository, file, force_download=not constants.HF_HUB_OFFLINE)
+    except Exception as error:  # the client passes on whatever its transport raises
+        raise HandfulError(
+            f"cannot download {address}; connect, copy that file to {by_hand}, or use --effort quick"
+        ) from error
+    if content := _verified(Path(path), digest):
+        return content
+    raise HandfulError(f"{address} is not the file that this version of handful expects; upgrade handful")
+
+
+def _verified(path: Path, digest: str) -> bytes | None:
+    content = path.read_bytes()
+    return content if hashlib.sha256(content).hexdigest() == digest else None

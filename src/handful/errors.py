@@ -1,0 +1,26 @@
+"""The one exception that users see, and the phrases that messages share."""
+
+from collections.abc import Iterable
+
+
+class HandfulError(ValueError):
+    """The input or the call is wrong. The message is one line that ends in a remedy."""
+
+
+def listing(items: Iterable[object], most: int = 5) -> str:
+    """Such as `a, b, c and 4 more`."""
+    names = [shorten(str(item)) for item in items]
+    if len(names) > most:
+        return f"{', '.join(names[:most])} and {len(names) - most:,} more"
+    return ", ".join(names)
+
+
+def count(number: int, noun: str) -> str:
+    """Such as `1 row` or `3 classes`."""
+    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
+def shorten(text: str, most: int = 80) -> str:
+    """One line of bounded length that keeps both ends, since paths differ at the end."""
+    line = " ".join(text.split())
+    return line if len(line) <= most else f"{line[: most // 2]}…{line[1 - most // 2 :]}"

@@ -1,0 +1,110 @@
+"""Measuring what each part of an example does to its answer."""
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from handful.data.binding import bind
+from handful.data.dataset import Dataset
+from handful.data.schema import TEST_SPLITS, Field
+from handful.data.sources import read_table
+from handful.data.table import objects
+from handful.errors import HandfulError
+from handful.explaining.parts import Cell, Parts, Patches, Words
+from handful.model import Model
+from handful.model.pipeline import Pipeline
+from handful.views import Array, squared_distances
+
+MOST_EXAMPLES = 20
+_NEAREST = 4
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation:
+    id: str
+    prediction: str | float
+    confidence: float | None
+    parts: dict[str, Parts]
+    effects: dict[str, Array]
+    """For each column, what each part adds: to the log odds of the top class, or to the number."""
+    nearest: Dataset | None
+    """The most similar labelled examples, nearest first."""
+
+
+def explain(
+    model: Model, inputs: Any, *, data: Any = None, output: str | os.PathLike[str] | None = None
+) -> list[Explanation]:
+    """Explain the answers for up to 20 inputs. `data` is the training data, to show the nearest examples from.
+
+    With `output`, also write them as a page.
+    """
+    pipeline = model.pipeline
+    examples = bind(read_table(inputs, pipeline.schema.names()), pipeline.schema, labelled=False)[0]
+    if len(examples) > MOST_EXAMPLES:
+        raise HandfulError(f"{examples.source} has {len(examples):,} examples; explain at most {MOST_EXAMPLES} at once")
+    examples = pipeline.with_features(examples)
+    for row in np.flatnonzero(~examples.usable):
+        raise HandfulError(f"cannot explain {examples.name_rows([row])}: {examples.errors[row]}; fix or remove it")
+    nearest = _nearest(pipeline, examples, data) if data is not None else [None] * len(examples)
+    explanations = [_explain(pipeline, examples.take(np.array([row])), own) for row, own in enumerate(nearest)]
+    if output is not None:
+        from handful.explaining.page import write_explanations
+
+        write_explanations(Path(output), explanations, pipeline.schema)
+    return explanations
+
+
+def _explain(pipeline: Pipeline, example: Dataset, nearest: Dataset | None) -> Explanation:
+    parts = {field.name: _parts(pipeline, field, example.inputs[field.name][0]) for field in pipeline.schema.inputs()}
+    hidings: list[Mapping[str, Collection[int]]] = [
+        {name: [part]} for name in parts for part in range(len(parts[name]))
+    ]
+    outputs = pipeline.infer(example).outputs
+    values = outputs_without(pipeline, example, parts, [{}, *hidings])[:, outputs.argmax()]
+    if pipeline.task.classes:
+        values = np.log(np.maximum(values, 1e-12) / np.maximum(1 - values, 1e-12))
+    effects = np.split(values[0] - values[1:], np.cumsum([len(own) for own in parts.values()])[:-1])
+    answers = {name: column.tolist()[0] for name, column in pipeline.task.answers(outputs).items()}
+    by_column = dict(zip(parts, effects, strict=True))
+    return Explanation(example.ids[0], answers["prediction"], answers.get("confidence"), parts, by_column, nearest)
+
+
+def _parts(pipeline: Pipeline, field: Field, cell: Any) -> Parts:
+    if field.kind == "image":
+        return Patches(cell)
+    if field.kind == "text":
+        return Words(cell)
+    if field.kind == "category":
+        return Cell(cell, next(iter(pipeline.profile.levels[field.name]), ""))
+    return Cell(cell, pipeline.profile.moments.get(field.name, [np.nan])[0])
+
+
+def outputs_without(
+    pipeline: Pipeline, example: Dataset, parts: Mapping[str, Parts], hidings: Sequence[Mapping[str, Collection[int]]]
+) -> Array:
+    """The model's outputs for one example, once for each choice of parts to hide."""
+    copies = example.take(np.zeros(len(hidings), int))
+    inputs = {
+        name: objects([own.without(hiding.get(name, ())) for hiding in hidings]).astype(example.inputs[name].dtype)
+        for name, own in parts.items()
+    }
+    variants = pipeline.with_features(replace(copies, inputs=inputs, features={}), cached=False)
+    return pipeline.task.outputs(pipeline.scores(pipeline.views(variants)))
+
+
+def _nearest(pipeline: Pipeline, examples: Dataset, data: Any) -> Sequence[Dataset | None]:
+    known = bind(
+        read_table(data, pipeline.schema.names(), labelled=True), pipeline.schema, labelled=True, lenient=True
+    )[0]
+    tested = np.isin(known.splits, list(TEST_SPLITS)) if known.splits is not None else False
+    known = pipeline.with_features(known.take(pipeline.task.labelled(known) & ~np.asarray(tested)))
+    if not known.usable.any():
+        raise HandfulError(f"{known.source} has no labelled training row; give --data what the model was fitted on")
+    known = known.take(known.usable)
+    pairs = zip(pipeline.views(examples), pipeline.views(known), strict=True)
+    distances = sum(own.weight * squared_distances(own.values, other.values) for own, other in pairs)
+    return [known.take(rows) for rows in np.argsort(distances, axis=1)[:, :_NEAREST]]

@@ -1,0 +1,58 @@
+"""Explanations as a page."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from PIL import Image
+
+from handful.data.schema import Schema
+from handful.explaining.parts import Cell, Patches, Words
+from handful.report.page import cell_text, data_address, example, picture, write_page
+from handful.validation.metrics import RMSE
+from handful.views import Array
+
+if TYPE_CHECKING:
+    from handful.explaining.explain import Explanation
+
+_FOR, _AGAINST = (0, 190, 130), (235, 70, 30)
+
+
+def write_explanations(path: Path, explanations: Sequence["Explanation"], schema: Schema) -> None:
+    write_page(path, "explain.html", title="Why these answers", items=[_item(each, schema) for each in explanations])
+
+
+def _item(explanation: "Explanation", schema: Schema) -> dict[str, Any]:
+    largest = max(float(np.abs(np.concatenate(list(explanation.effects.values()))).max(initial=0)), 1e-12)
+    pictures, texts, cells = [], [], []
+    for field in schema.inputs():
+        parts, effects = explanation.parts[field.name], explanation.effects[field.name]
+        if isinstance(parts, Patches):
+            pictures.append((picture(parts.image, 448), _heat_map(effects.reshape(parts.shape) / largest)))
+        elif isinstance(parts, Words):
+            texts.append(list(zip(parts.phrases, effects / largest, strict=True)))
+        elif isinstance(parts, Cell):
+            effect = ("+" if effects[0] > 0 else "") + RMSE.show(effects[0])
+            cells.append((field.name, cell_text(field.kind, parts.value), effect, effects[0] / largest))
+
+    prediction, confidence, nearest = explanation.prediction, explanation.confidence, explanation.nearest
+    return {
+        "name": f"row {explanation.id}" if explanation.id.isdecimal() else explanation.id,
+        "answer": f"{prediction} ({confidence:.0%})" if isinstance(prediction, str) else RMSE.show(prediction),
+        "unit": "Effect" if confidence is None else "Log odds",
+        "pictures": pictures,
+        "texts": texts,
+        "cells": sorted(cells, key=lambda cell: -abs(cell[3])),
+        "nearest": [
+            example(nearest, row) | {"facts": {"Label": label}} for row, label in enumerate(nearest.required_labels)
+        ]
+        if nearest
+        else [],
+    }
+
+
+def _heat_map(weights: Array) -> str:
+    """A pixel a patch; the browser smooths it."""
+    colours = np.where(weights[..., None] > 0, _FOR, _AGAINST)
+    return data_address(Image.fromarray(np.dstack([colours, 190 * np.abs(weights) ** 1.5]).astype(np.uint8)), "png")

@@ -1,0 +1,16 @@
+"""What handful noticed about the data."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+FindingKind = Literal["leak", "duplicate", "shortcut", "label-error", "shift", "rare-class", "skipped"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`message` ends in a remedy. `rows` count from 1, and `ids` name the same rows as `predict` would."""
+
+    kind: FindingKind
+    message: str
+    rows: list[int] = field(default_factory=list)
+    ids: list[str] = field(default_factory=list)

@@ -1,0 +1,68 @@
+"""Reading the data, and setting aside the rows that must not be learned from."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from handful.checks.rows import left_out
+from handful.data.binding import bind
+from handful.data.dataset import Dataset
+from handful.data.roles import COMMON_NAMES, infer_schema
+from handful.data.schema import TEST_SPLITS, TRAINING_SPLITS
+from handful.data.sources import read_labelled
+from handful.errors import HandfulError
+from handful.findings import Finding
+from handful.options import Options, as_list
+from handful.tasks import choose_task
+from handful.tasks.base import Task
+
+
+@dataclass(frozen=True)
+class Intake:
+    train: Dataset
+    test: Dataset | None
+    task: type[Task]
+    dialect: str
+    ordered: bool
+    """Whether the order of the rows is the user's own, and not that of a listing of class folders."""
+    findings: list[Finding]
+
+
+def take_in(source: Any, label: Any, test: Any, options: Options) -> Intake:
+    named = [*as_list(options.use), *as_list(options.group), *as_list(options.time)]
+    table, label = read_labelled(source, label, [*COMMON_NAMES, *named])
+    schema = infer_schema(table, label, options)
+    data, findings = bind(table, schema, labelled=True, lenient=True)
+
+    held = None
+    if schema.one("split") and data.splits is not None:
+        training, tested = (np.isin(data.splits, list(names)) for names in (TRAINING_SPLITS, TEST_SPLITS))
+        findings += left_out(data, ~training & ~tested, "marked neither train nor test", "Mark them train to use them.")
+        if test is not None:
+            findings += left_out(data, tested, "marked test, as --test is given", "Drop --test to score on them.")
+        if not training.any():
+            raise HandfulError(f"no row of {data.source} is marked train; mark some, or use all with --ignore split")
+        held, data = data.take(tested) if tested.any() else None, data.take(training)
+    if test is not None:
+        held, noted = bind(read_labelled(test, None, schema.names())[0], schema, labelled=True)
+        findings += noted
+
+    task = choose_task(data, options.task, classes_declared=table.listed_files)
+    if not (labelled := task.labelled(data)).any():
+        raise HandfulError(f"{data.source}: {data.label_name} is empty in every training row; label some")
+    findings += left_out(data, ~labelled, "without a label", "Label them to have them used.")
+    data = data.take(labelled)
+    if held is not None and test is None and not task.labelled(held).any():
+        findings += left_out(held, held.rows > 0, "marked test but without a label", "Label them to have them scored.")
+        held = None
+    if data.times is not None:
+        findings += left_out(data, np.isnan(data.times), "without a time", "Fill it in to have them used.")
+        data = data.take(~np.isnan(data.times))
+    return Intake(data, held, task, table.dialect, not table.listed_files and not _filed_by_class(data), findings)
+
+
+def _filed_by_class(data: Dataset) -> bool:
+    images = data.schema.inputs("image")
+    folders = [getattr(item, "parent", None) for item in data.inputs[images[0].name]] if images else [None]
+    return len(set(folders)) > 1 and len(set(zip(folders, data.required_labels, strict=True))) == len(set(folders))

@@ -1,0 +1,13 @@
+"""Heads learn from views."""
+
+from handful.heads.base import Head
+from handful.registry import Registry
+
+HEADS: Registry[type[Head]] = Registry(
+    "head",
+    {
+        "kernel": "handful.heads.ridge:KernelRidge",
+        "ridge": "handful.heads.ridge:LinearRidge",
+    },
+)
+DEFAULT_HEAD = "kernel"

@@ -1,0 +1,106 @@
+"""What a head is given, and what it gives back."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from handful.store.archive import State
+from handful.views import Array, View
+
+
+@dataclass(frozen=True)
+class Folds:
+    """How rows are held out. Rows with one number in `units` always go together.
+
+    Each unit is left out in turn, unless `splits` is given: [split, (train, test), row] of booleans.
+    """
+
+    units: Array
+    splits: Array | None = None
+
+    @cached_property
+    def scored(self) -> Array:
+        """Which rows get a held-out score."""
+        return np.ones(len(self.units), bool) if self.splits is None else self.splits[:, 1].any(axis=0)
+
+    def members(self) -> list[Array]:
+        order = np.argsort(self.units, kind="stable")
+        return np.split(order, np.flatnonzero(np.diff(self.units[order])) + 1)
+
+    def take(self, rows: Array) -> "Folds":
+        units = np.unique(self.units[rows], return_inverse=True)[1]
+        if self.splits is None:
+            return Folds(units)
+        splits = self.splits[..., rows]
+        return Folds(units, splits[splits.any(axis=2).all(axis=1)])
+
+
+@dataclass(frozen=True)
+class Problem:
+    views: Sequence[View]
+    targets: Array
+    """[row, output]"""
+    importance: Array
+    """How much each row counts when candidates are compared."""
+    folds: Folds
+    seed: int = 0
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    def take(self, rows: Array) -> Self:
+        views = [view.take(rows) for view in self.views]
+        folds = self.folds.take(rows)
+        return replace(self, views=views, targets=self.targets[rows], importance=self.importance[rows], folds=folds)
+
+    def losses(self, scores: Array) -> Array:
+        """Each row's share of the loss; none for a row that is never held out."""
+        return np.square(scores - self.targets).sum(axis=1) * self.importance * self.folds.scored
+
+    def evidence(self, losses: Array) -> Array:
+        """Shares for candidates with these total losses (first axis): their likelihoods under Gaussian noise.
+
+        Few rows tell candidates apart little, so the shares stay near even; many rows pick a winner.
+        """
+        scored = self.folds.scored
+        rows = np.sqrt(scored.sum() * len(np.unique(self.folds.units[scored])))  # a unit's rows partly repeat
+        logs = -rows / 2 * np.log(np.maximum(losses, 1e-30))
+        shares = np.exp(logs - logs.max(axis=0))
+        return shares / shares.sum(axis=0)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One setting of a head, tried."""
+
+    name: str
+    scores: Array
+    """For each row, from a fit that held its unit out."""
+    view_shares: Array
+    setting: Any
+    """Whatever the head needs to try it again, or to finish it."""
+
+
+class Predictor(ABC):
+    @abstractmethod
+    def scores(self, views: Sequence[View]) -> Array: ...
+
+    @abstractmethod
+    def state(self) -> State: ...
+
+
+class Head(ABC):
+    @abstractmethod
+    def search(self, problem: Problem, like: Candidate | None = None) -> list[Candidate]:
+        """Try settings. Given `like`, from an earlier search over the same views, try that setting alone."""
+
+    @abstractmethod
+    def finish(self, problem: Problem, candidates: Sequence[Candidate], shares: Array) -> Predictor:
+        """The blend of these candidates, fitted on all rows."""
+
+    @abstractmethod
+    def restore(self, state: State) -> Predictor: ...

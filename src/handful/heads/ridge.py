@@ -1,0 +1,188 @@
+"""The closed-form heads: ridge regression on a mixture of views, linear or through a Gaussian kernel."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from handful.heads.base import Candidate, Head, Predictor, Problem
+from handful.heads.kernels import Mixture, Term, mix, similarity, term_kernels
+from handful.heads.spectral import Spectrum
+from handful.store.archive import State
+from handful.views import Array, Matrix, View, squared_distances, squared_lengths
+
+FULL_SEARCH_ROWS = 700
+"""Past this, views are weighed on a sample of this size, and only the penalty is chosen on all rows."""
+MOST_LANDMARKS = 2500
+_TILT = 0.6
+_NAME_STRENGTHS = (0.4, 1.1)
+_PENALTIES = (0.03, 0.2, 1.0, 5.0)
+_TABLE_PENALTIES = (1e-6, 1e-3, 0.01, 0.04, 0.15, 0.4, 1.0, 2.5, 8.0)  # a table may be nearly free of noise
+_BLOCK = 1024
+
+
+@dataclass(frozen=True)
+class _Setting:
+    mixture: Mixture
+    penalty: float
+    name_strength: float
+    spectrum: Spectrum
+
+
+class KernelRidge(Head):
+    """Candidates are the encoders' default mixture and its tilts toward each view, at several penalties.
+
+    Where an encoder can read the class names, the fit starts from each row's likeness to them instead of from zero.
+    """
+
+    curved: ClassVar[bool] = True
+
+    def search(self, problem: Problem, like: Candidate | None = None) -> list[Candidate]:
+        if like:
+            setting = like.setting
+            return self._try(problem, {like.name: setting.mixture}, [setting.penalty], [setting.name_strength])
+        precise = any(view.values.dtype == np.float64 for view in problem.views)
+        penalties = _TABLE_PENALTIES if precise else _PENALTIES
+        strengths = _NAME_STRENGTHS if any(view.class_names is not None for view in problem.views) else (0.0,)
+        mixtures = dict(self._mixtures(problem.views))
+        if len(problem) > FULL_SEARCH_ROWS:
+            sample = problem.take(_spread_sample(problem, FULL_SEARCH_ROWS))
+            tried = self._try(sample, mixtures, penalties, strengths)
+            shares = sample.evidence(np.array([sample.losses(each.scores).sum() for each in tried]))
+            blend: Counter[Term] = Counter()
+            for candidate, share in zip(tried, shares, strict=True):
+                blend.update({term: share * part for term, part in candidate.setting.mixture.items()})
+            mixtures = {"weighed views": {term: part for term, part in blend.items() if part > 0.005}}
+        return self._try(problem, mixtures, penalties, strengths)
+
+    def _mixtures(self, views: Sequence[View]) -> Iterator[tuple[str, Mixture]]:
+        total = sum(view.weight for view in views)
+        terms = [(place, view.curvature * self.curved) for place, view in enumerate(views)]
+        usual = {term: view.weight / total for term, view in zip(terms, views, strict=True)}
+        yield "all views", usual
+        for term, view in zip(terms, views, strict=True):
+            if len(views) > 1:
+                yield f"mostly {view.name}", {t: (1 - _TILT) * part + _TILT * (t == term) for t, part in usual.items()}
+            if len(views) > 1 and view.values.dtype == np.float64:
+                yield f"only {view.name}", {term: 1.0}
+        if any(bend for _, bend in terms):
+            yield "all views, linear", {(place, 0.0): part for (place, _), part in usual.items()}
+            yield "all views, local", {(place, 4 * bend): part for (place, bend), part in usual.items()}
+
+    def _try(
+        self, problem: Problem, mixtures: dict[str, Mixture], penalties: Sequence[float], strengths: Sequence[float]
+    ) -> list[Candidate]:
+        likeness = _likeness(problem.views, _name_weights(problem.views), problem.targets.shape)
+        candidates = []
+        for name, spectrum in zip(mixtures, _spectra(problem, list(mixtures.values())), strict=True):
+            mixture = mixtures[name]
+            shares = np.bincount([view for view, _ in mixture], list(mixture.values()), len(problem.views))
+            for strength in strengths:
+                start = strength * likeness
+                held_out = spectrum.held_out(problem.targets - start, penalties, problem.folds) + start
+                for penalty, scores in zip(penalties, held_out, strict=True):
+                    title = f"{name}, penalty {penalty:g}" + (f", class names {strength:g}" if strength else "")
+                    candidates.append(Candidate(title, scores, shares, _Setting(mixture, penalty, strength, spectrum)))
+        return candidates
+
+    def finish(self, problem: Problem, candidates: Sequence[Candidate], shares: Array) -> Predictor:
+        names = _name_weights(problem.views)
+        likeness = _likeness(problem.views, names, problem.targets.shape)
+        coefficients: dict[Term, Array] = {}
+        intercept, strength = np.zeros(problem.targets.shape[1]), 0.0
+        worthwhile = shares > 1e-4
+        for place, share in zip(np.flatnonzero(worthwhile), shares[worthwhile] / shares[worthwhile].sum(), strict=True):
+            setting = candidates[place].setting
+            own, offset = setting.spectrum.solve(problem.targets - setting.name_strength * likeness, setting.penalty)
+            for term, part in setting.mixture.items():
+                coefficients[term] = coefficients.get(term, 0) + share * part * own
+            intercept += share * offset
+            strength += share * setting.name_strength
+
+        landmarks = _landmarks(problem)
+        parts = [
+            _Part(None, [], strength * names[place] if place in names else None) for place in range(len(problem.views))
+        ]
+        for (place, bend), own in coefficients.items():
+            part, rows = parts[place], problem.views[place].values[landmarks]
+            if bend == 0 and isinstance(rows, np.ndarray):  # plain weights, so these rows need not be kept
+                part.weights = rows.T @ own + (0 if part.weights is None else part.weights)
+                intercept -= squared_lengths(rows) @ own / 2
+            else:
+                part.rows = rows
+                part.terms.append((bend, own.astype(rows.dtype)))
+        return _RidgePredictor(parts, intercept)
+
+    def restore(self, state: State) -> Predictor:
+        return _RidgePredictor([_Part(**part) for part in state["parts"]], state["intercept"])
+
+
+class LinearRidge(KernelRidge):
+    curved = False
+
+
+@dataclass
+class _Part:
+    """One view's contribution: linear weights, and for each curvature, coefficients on some training rows."""
+
+    rows: Matrix | None
+    terms: list[tuple[float, Array]]
+    weights: Array | None
+
+
+@dataclass
+class _RidgePredictor(Predictor):
+    parts: list[_Part]
+    intercept: Array
+
+    def scores(self, views: Sequence[View]) -> Array:
+        scores = np.tile(self.intercept, (views[0].values.shape[0], 1))
+        for view, part in zip(views, self.parts, strict=True):
+            if part.weights is not None:
+                scores += view.values @ part.weights
+            if part.terms:
+                distances = squared_distances(view.values, part.rows)
+                scores += sum(similarity(distances, bend) @ coefficients for bend, coefficients in part.terms)
+        return scores
+
+    def state(self) -> State:
+        return {"parts": [vars(part) for part in self.parts], "intercept": self.intercept}
+
+
+def _spectra(problem: Problem, mixtures: list[Mixture]) -> Iterator[Spectrum]:
+    terms = list(dict.fromkeys(term for mixture in mixtures for term in mixture))
+    values, landmarks = [view.values for view in problem.views], _landmarks(problem)
+    if len(problem) <= FULL_SEARCH_ROWS:
+        kernels = term_kernels(terms, values, values)
+        yield from (Spectrum.exact(mix(kernels, mixture)) for mixture in mixtures)
+        return
+    anchors = [matrix[landmarks] for matrix in values]
+    for mixture in mixtures:
+        blocks = ([matrix[start : start + _BLOCK] for matrix in values] for start in range(0, len(problem), _BLOCK))
+        kernel = np.vstack([mix(term_kernels(list(mixture), block, anchors), mixture) for block in blocks])
+        yield (
+            Spectrum.exact(kernel) if len(landmarks) == len(problem) else Spectrum.through_landmarks(kernel, landmarks)
+        )
+
+
+def _landmarks(problem: Problem) -> Array:
+    """All rows or, if they are many, about as many as the views have dimensions to fill."""
+    width = sum(view.values.shape[1] for view in problem.views)
+    return _spread_sample(problem, int(np.clip(width, FULL_SEARCH_ROWS, MOST_LANDMARKS)))
+
+
+def _spread_sample(problem: Problem, size: int) -> Array:
+    """Rows at random, but rows of rare classes first."""
+    chances = np.random.default_rng(problem.seed).exponential(size=len(problem)) / np.maximum(problem.importance, 0.1)
+    return np.sort(np.argsort(chances)[:size])
+
+
+def _name_weights(views: Sequence[View]) -> dict[int, Array]:
+    named = {place: view.class_names.T for place, view in enumerate(views) if view.class_names is not None}
+    return {place: weights / len(named) for place, weights in named.items()}
+
+
+def _likeness(views: Sequence[View], weights: dict[int, Array], shape: tuple[int, ...]) -> Array:
+    return sum((views[place].values @ own for place, own in weights.items()), np.zeros(shape))

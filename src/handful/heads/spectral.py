@@ -1,0 +1,96 @@
+"""Kernel ridge regression with an intercept, through one eigendecomposition that serves every penalty and fold."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from handful.heads.base import Folds
+from handful.views import Array
+
+_BLOCK = 4096
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    basis: Array
+    """[row, rank]: orthonormal, and orthogonal to the constant."""
+    values: Array
+    lift: Array
+    """[landmark, rank]: from the basis to coefficients on the landmarks."""
+    mean_row: Array
+    """The training rows' mean similarity to each landmark."""
+
+    @classmethod
+    def exact(cls, kernel: Array) -> "Spectrum":
+        """Every row is a landmark."""
+        values, vectors = _positive_part(_centred(kernel))
+        return cls(vectors, values, vectors, kernel.mean(axis=0, dtype=float))
+
+    @classmethod
+    def through_landmarks(cls, kernel: Array, landmarks: Array) -> "Spectrum":
+        """The Nyström method, in time linear in the rows. `kernel` is [row, landmark]."""
+        values, vectors = _positive_part(_centred(kernel[landmarks]), np.finfo(kernel.dtype).eps * 10)
+        whiten = (vectors - vectors.mean(axis=0)) / np.sqrt(values)
+        mean_row = kernel.mean(axis=0, dtype=float)
+        features = (kernel - mean_row.astype(kernel.dtype)) @ whiten.astype(kernel.dtype)
+        values, turn = _positive_part((features.T @ features).astype(float), np.finfo(kernel.dtype).eps * 10)
+        return cls(
+            features @ (turn / np.sqrt(values)).astype(kernel.dtype), values, whiten @ turn * np.sqrt(values), mean_row
+        )
+
+    def solve(self, targets: Array, penalty: float) -> tuple[Array, Array]:
+        """Coefficients on the landmarks, and the intercept."""
+        mean = targets.mean(axis=0)
+        projected = self.basis.T @ (targets - mean).astype(self.basis.dtype)
+        coefficients = self.lift @ (projected / (self.values + penalty)[:, None])
+        coefficients -= coefficients.mean(axis=0)
+        return coefficients, mean - self.mean_row @ coefficients
+
+    def held_out(self, targets: Array, penalties: Sequence[float], folds: Folds) -> Array:
+        """[penalty, row, output]: exactly what refitting without each row's fold would predict for it."""
+        if folds.splits is not None:
+            scores = np.zeros((len(penalties), *targets.shape))
+            for train, test in folds.splits:
+                scores[:, test] = self._refit(targets, penalties, train, test)
+            return scores
+
+        basis, rows = self.basis, len(targets)
+        centred = (targets - targets.mean(axis=0)).astype(basis.dtype)
+        kept = (self.values / (self.values + np.array(penalties)[:, None])).astype(basis.dtype)
+        projected = basis.T @ centred
+        residuals = np.stack([centred - basis @ (projected * share[:, None]) for share in kept])
+        blocks = (np.square(basis[start : start + _BLOCK]) @ kept.T for start in range(0, rows, _BLOCK))
+        leverage = np.vstack(list(blocks)).T + 1 / rows
+        scores = targets - residuals / np.maximum(1 - leverage, 1e-12)[..., None]
+        if folds.units.max() + 1 < rows:
+            for unit in folds.members():
+                if len(unit) > max(basis.shape[1], 50):
+                    scores[:, unit] = self._refit(targets, penalties, folds.units != folds.units[unit[0]], unit)
+                elif len(unit) > 1:
+                    hat = (basis[unit] * kept[:, None]) @ basis[unit].T + 1 / rows
+                    scores[:, unit] = targets[unit] - np.linalg.solve(np.eye(len(unit)) - hat, residuals[:, unit])
+        return scores
+
+    def _refit(self, targets: Array, penalties: Sequence[float], train: Array, test: Array) -> Array:
+        features = self.basis * np.sqrt(self.values)
+        features -= features[train].mean(axis=0)
+        known, mean = features[train], targets[train].mean(axis=0)
+        if len(known) < known.shape[1]:
+            values, vectors = _positive_part(known @ known.T)
+            left, right = features[test] @ known.T @ vectors, vectors.T @ (targets[train] - mean)
+        else:
+            values, vectors = _positive_part(known.T @ known)
+            left, right = features[test] @ vectors, vectors.T @ (known.T @ (targets[train] - mean))
+        return np.stack([left @ (right / (values + penalty)[:, None]) + mean for penalty in penalties])
+
+
+def _centred(kernel: Array) -> Array:
+    centred = kernel - kernel.mean(axis=0, dtype=float)
+    return centred - centred.mean(axis=1, keepdims=True)
+
+
+def _positive_part(symmetric: Array, tolerance: float = 1e-13) -> tuple[Array, Array]:
+    values, vectors = np.linalg.eigh(symmetric)
+    kept = values > max(1e-11, tolerance * values.max(initial=0))
+    return values[kept], vectors[:, kept]

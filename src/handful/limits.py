@@ -1,0 +1,9 @@
+"""The largest inputs accepted. docs/limits.md states them for users."""
+
+JPEG_PIXELS = 250_000_000  # decoded at an eighth of their size
+PIXELS = 80_000_000
+TEXT_CHARACTERS = 1_000_000
+COLUMNS = 20_000
+CLASSES = 2_000
+FILE_BYTES = 2 * 1024**3  # also once unpacked
+CELLS = 200_000_000

@@ -1,0 +1,58 @@
+"""The table that `predict` gives."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from handful.data.dataset import Dataset
+from handful.errors import HandfulError
+from handful.findings import Finding
+from handful.model.pipeline import Pipeline
+from handful.views import Array
+
+_CHUNK = 8192
+
+
+@dataclass(frozen=True)
+class Answers:
+    columns: dict[str, list[Any]]
+    """None where a row has no answer."""
+    findings: list[Finding]
+
+    @property
+    def errors(self) -> list[str]:
+        return [error for error in self.columns["error"] if error]
+
+
+def answer(pipeline: Pipeline, data: Dataset, probabilities: bool, min_confidence: float | None) -> Answers:
+    task = pipeline.task
+    if min_confidence is not None and not task.classes:
+        raise HandfulError("--min-confidence is for classes; for numbers, look at the columns low and high")
+    if min_confidence is not None and not 0 <= min_confidence <= 1:
+        raise HandfulError(f"--min-confidence is {min_confidence:g}; give a probability from 0 to 1")
+
+    outputs, unfamiliarity = np.tile(task.baseline()[1], (len(data), 1)), np.zeros(len(data))
+    errors, findings = data.errors.copy(), []
+    for start in range(0, len(data), _CHUNK):
+        chunk = pipeline.with_features(data.take(slice(start, start + _CHUNK)))
+        errors[start : start + _CHUNK] = chunk.errors
+        if len(rows := start + np.flatnonzero(chunk.usable)):
+            chunk = chunk.take(chunk.usable)
+            inference = pipeline.infer(chunk)
+            outputs[rows], unfamiliarity[rows] = inference.outputs, inference.unfamiliarity
+            findings += pipeline.findings(chunk)
+
+    found = task.answers(outputs) | {"unfamiliar": unfamiliarity > 1}
+    extra = {f"p({name})": column for name, column in zip(task.classes, outputs.T, strict=False)}
+    extra = extra | {"unfamiliarity": unfamiliarity} if probabilities else {}
+    answered = errors == ""
+    columns = {name: _cells(values, answered) for name, values in found.items()}
+    if min_confidence is not None:
+        columns["prediction"] = _cells(found["prediction"], answered & (found["confidence"] >= min_confidence))
+    columns = {"id": data.ids.tolist(), **columns, "error": _cells(errors, ~answered)}
+    return Answers(columns | {name: _cells(values, answered) for name, values in extra.items()}, findings)
+
+
+def _cells(values: Array, shown: Array) -> list[Any]:
+    return [value if show else None for value, show in zip(values.tolist(), shown, strict=True)]

@@ -1,0 +1,86 @@
+"""Scoring a model on labelled data that it did not learn from."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from handful.checks.rows import left_out, unreadable
+from handful.checks.shift import Shift, measure_shift
+from handful.checks.survey import survey_extractors
+from handful.data.dataset import Dataset
+from handful.encoders.extraction import extractors_of, with_features
+from handful.errors import HandfulError, count
+from handful.findings import Finding
+from handful.model.pipeline import Pipeline
+from handful.validation.folds import joined
+from handful.validation.intervals import Score, Scores, score
+from handful.views import Array
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    scores: Scores
+    groups: dict[str, Score]
+    """The headline metric in each group, if the data has groups."""
+    unseen: Score | None
+    """The headline metric without the rows that were also in training, if some were."""
+    shift: Shift
+    findings: list[Finding]
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        return {name: score.value for name, score in self.scores.by_metric.items()}
+
+    @property
+    def intervals(self) -> dict[str, dict[str, float]]:
+        return {name: {"low": score.low, "high": score.high} for name, score in self.scores.by_metric.items()}
+
+    def to_json(self) -> dict[str, Any]:
+        own = {name: value for name, value in asdict(self).items() if name != "scores"}
+        scores = {"metrics": self.metrics, "intervals": self.intervals, "baselines": self.scores.baselines}
+        return scores | {"rows": self.scores.rows} | own
+
+
+def evaluate(pipeline: Pipeline, data: Dataset, known_groups: Array | None = None) -> Evaluation:
+    task = pipeline.task
+    labelled = task.labelled(data)
+    findings = left_out(data, ~labelled, f"of {data.source} without a label", "Label them to have them scored.")
+    data = data.take(labelled)
+    data = with_features(data, extractors_of(pipeline.encoders) + survey_extractors(data))
+    findings += unreadable(data)
+    if not data.usable.any():
+        reason = data.errors[0] if len(data) else "none has a label"
+        raise HandfulError(
+            f"no row of {data.source} can be scored: {reason}; give labelled rows like the training ones"
+        )
+    data = data.take(data.usable)
+
+    truth, inference = task.truth(data), pipeline.infer(data)
+    seen, families = pipeline.copies.match(data)
+    units = joined(len(data), [families, data.groups])
+    scores = task.score(truth, inference.outputs, units)
+
+    def score_of(rows: Array) -> Score:
+        return score(scores.headline.metric, task.metric, truth[rows], inference.outputs[rows], families[rows])
+
+    overlaps = {"copies or near copies of training rows": seen}
+    if known_groups is not None and data.groups is not None:
+        overlaps["from groups that are also in training"] = np.isin(data.groups, known_groups[known_groups != ""])
+    for what, rows in overlaps.items():
+        if rows.any():
+            rest = (
+                ""
+                if rows.all()
+                else f" Without them, {task.metric.title} is {task.metric.show(score_of(~rows).value)}."
+            )
+            what = f"{int(rows.sum()):,} of {count(len(data), 'test row')} are {what}"
+            findings.append(data.finding("leak", np.flatnonzero(rows), what, f"Remove them from one side.{rest}"))
+
+    usual = pipeline.familiarity.usual_distances
+    shift, moved = measure_shift(data, pipeline.profile, usual, inference.distances, inference.unfamiliarity)
+    groups = (
+        {} if data.groups is None else {name: score_of(data.groups == name) for name in sorted(set(data.groups) - {""})}
+    )
+    findings += moved + task.findings(data, truth, None) + pipeline.findings(data)
+    return Evaluation(scores, groups, score_of(~seen) if seen.any() and not seen.all() else None, shift, findings)

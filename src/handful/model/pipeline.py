@@ -1,0 +1,98 @@
+"""The fitted parts, and the one way from a dataset to outputs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from handful.checks.copies import Copies
+from handful.checks.shift import Profile
+from handful.data.dataset import Dataset
+from handful.data.schema import Field, Schema
+from handful.encoders.base import Encoder
+from handful.encoders.catalogue import restore_encoder, store_encoder
+from handful.encoders.extraction import extractors_of, with_features
+from handful.findings import Finding
+from handful.heads import HEADS
+from handful.heads.base import Predictor
+from handful.store.archive import State
+from handful.tasks import TASKS
+from handful.tasks.base import Task
+from handful.validation.familiarity import Familiarity
+from handful.views import Array, View
+
+_BLOCK = 2048
+
+
+@dataclass(frozen=True)
+class Inference:
+    outputs: Array
+    distances: Array
+    """To the nearest training row."""
+    unfamiliarity: Array
+
+
+@dataclass
+class Pipeline:
+    schema: Schema
+    task: Task
+    encoders: list[Encoder]
+    head: str
+    predictor: Predictor
+    coding: str
+    familiarity: Familiarity
+    copies: Copies
+    profile: Profile
+
+    def with_features(self, data: Dataset, *, cached: bool = True) -> Dataset:
+        return with_features(data, extractors_of(self.encoders), cached=cached)
+
+    def views(self, data: Dataset) -> list[View]:
+        return [view for encoder in self.encoders for view in encoder.encode(data)]
+
+    def scores(self, views: Sequence[View]) -> Array:
+        return self.task.decode(self.predictor.scores(views), self.coding)
+
+    def infer(self, data: Dataset) -> Inference:
+        """`data` has its features, and only usable rows."""
+        parts = []
+        for start in range(0, len(data), _BLOCK):
+            views = self.views(data.take(slice(start, start + _BLOCK)))
+            scores, distances = self.scores(views), self.familiarity.nearest_distances(views)
+            unfamiliarity = self.familiarity.unfamiliarity(distances, self.task.doubt(scores))
+            parts.append((self.task.outputs(scores), distances, unfamiliarity))
+        return Inference(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def findings(self, data: Dataset) -> list[Finding]:
+        found = {finding.message: finding for encoder in self.encoders for finding in encoder.findings(data)}
+        return list(found.values())
+
+    def state(self) -> State:
+        return {
+            "columns": self.schema.fields,
+            "parts": {
+                "task": {"kind": self.task.key, "coding": self.coding, "state": self.task.state()},
+                "encoders": [store_encoder(encoder) for encoder in self.encoders],
+                "head": {"kind": self.head, "state": self.predictor.state()},
+                "familiarity": vars(self.familiarity),
+                "copies": vars(self.copies),
+                "profile": vars(self.profile),
+            },
+        }
+
+    @classmethod
+    def restore(cls, state: State) -> "Pipeline":
+        schema = Schema(tuple(Field(**field) for field in state["columns"]))
+        parts = state["parts"]
+        task, head = parts["task"], parts["head"]
+        return cls(
+            schema,
+            TASKS[task["kind"]].restore(task["state"]),
+            [restore_encoder(stored, schema) for stored in parts["encoders"]],
+            head["kind"],
+            HEADS[head["kind"]]().restore(head["state"]),
+            task["coding"],
+            Familiarity(**parts["familiarity"]),
+            Copies(**parts["copies"]),
+            Profile(**parts["profile"]),
+        )

@@ -1,0 +1,39 @@
+"""The options of `fit` and `check`, under the names that the command and the API share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from handful.errors import HandfulError
+
+Effort = Literal["quick", "normal", "best"]
+Names = str | Sequence[str]
+
+
+@dataclass(frozen=True)
+class Options:
+    """docs/reference.md says what each one does."""
+
+    use: Names = ()
+    ignore: Names = ()
+    group: str | None = None
+    time: str | None = None
+    task: str | None = None
+    effort: Effort = "normal"
+    encoder: Names = ()
+    head: Names = ()
+    max_tokens: int = 2048
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.effort not in get_args(Effort):
+            raise HandfulError(f"there is no effort named {self.effort!r}; choose from {', '.join(get_args(Effort))}")
+        if self.max_tokens < 1:
+            raise HandfulError("--max-tokens must be 1 or more")
+        if self.seed < 0:
+            raise HandfulError("--seed must be 0 or more")
+
+
+def as_list(names: Names | None) -> list[str]:
+    """One name or several, without repeats."""
+    return [names] if isinstance(names, str) else list(dict.fromkeys(map(str, names or ())))

@@ -1,0 +1,21 @@
+"""Long steps announce themselves here. The library is silent; the command installs a display."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+
+Advance = Callable[[int], None]
+Display = Callable[[str, int | None], AbstractContextManager[Advance]]
+
+
+@contextmanager
+def _silence(_title: str, _total: int | None) -> Iterator[Advance]:
+    yield lambda _done: None
+
+
+display: ContextVar[Display] = ContextVar("display", default=_silence)
+
+
+def step(title: str, total: int | None = None) -> AbstractContextManager[Advance]:
+    """Yields a function to call with the number of items just finished."""
+    return display.get()(title, total)

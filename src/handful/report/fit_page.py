@@ -1,0 +1,107 @@
+"""The report of a fit."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from handful.report import summary
+from handful.report.page import example, write_page
+from handful.report.plots import lay_out
+from handful.report.record import Record
+from handful.validation.figures import Figure, Listing, Plot, Series
+
+_MISTAKES = 12
+
+
+def write_report(path: Path, record: Record) -> None:
+    task = record.task
+    figures = [*task.figures(record.truth, record.outputs), *_learning_curve(record)]
+    write_page(
+        path,
+        "fit.html",
+        title=path.stem,
+        record=record,
+        metric=task.metric,
+        trivial=task.baseline()[0],
+        warning=summary.warning(task, record.scores),
+        method=summary.method(record),
+        reading=summary.reading_lines(record),
+        privacy=summary.privacy_note(record.data.schema),
+        figures=[_all_scores(record), *figures],
+        choices=_choices(record),
+        mistakes=_mistakes(record),
+        lay_out=lay_out,
+    )
+
+
+def _all_scores(record: Record) -> Listing:
+    columns = [record.scores, *([record.test] if record.test else [])]
+    rows = [
+        [
+            metric.title[0].upper() + metric.title[1:],
+            *(summary.with_interval(metric, scores.by_metric[name]) for scores in columns),
+            metric.show(record.scores.baselines[name]),
+        ]
+        for name, metric in record.task.metrics().items()
+    ]
+    return Listing("Scores", "With 90% intervals.", ["", *["Estimate", "Test"][: len(columns)], "Trivial"], rows)
+
+
+def _learning_curve(record: Record) -> list[Figure]:
+    if (curve := record.curve) is None:
+        return []
+    sizes, values, metric = np.array(curve.sizes), np.array(curve.values), record.task.metric
+    ahead = Series(sizes[-1] * np.array([1, 2]), np.array([values[-1], curve.doubled]), "dashed")
+    note = f"{summary.doubling(record)} The dashed part is extrapolated."
+    series = [Series(sizes, values, "marked line"), ahead]
+    return [
+        Plot(
+            "What more labels would bring",
+            note,
+            "Labelled examples",
+            metric.title,
+            series,
+            y_share=metric.scale == "share",
+        )
+    ]
+
+
+def _choices(record: Record) -> list[Figure]:
+    metric = record.task.metric
+    return [
+        Listing(
+            "Encoders and heads",
+            "Ranked by held-out squared error, with a small charge for cost, so the first need not top this metric.",
+            ["", metric.title, "Cost"],
+            [[each.name, metric.show(each.value), f"{each.amount:.3g}"] for each in record.ranking],
+            marked=[0],
+        ),
+        Listing(
+            "Views",
+            "Their shares in the model.",
+            ["", "Share"],
+            [[name, f"{share:.0%}"] for name, share in record.views.items()],
+        ),
+        Listing(
+            "Candidates in the blend",
+            "The leading ones. Their scores do not allow for the choosing; the estimate does.",
+            ["", metric.title, "Share"],
+            [[each.name, metric.show(each.value), f"{each.amount:.0%}"] for each in record.candidates],
+        ),
+    ]
+
+
+def _mistakes(record: Record) -> list[dict[str, Any]]:
+    task = record.task
+    wrongness = task.wrongness(record.truth, record.outputs)
+    rows = [row for row in np.argsort(-wrongness, kind="stable")[:_MISTAKES] if wrongness[row] > 0]
+    answers = task.answers(record.outputs[rows])
+    said = [
+        f"{prediction} ({answers['confidence'][place]:.0%})" if task.classes else task.metric.show(prediction)
+        for place, prediction in enumerate(answers["prediction"])
+    ]
+    return [
+        example(record.data, row) | {"facts": {"Label": record.data.required_labels[row], "Model": own}}
+        for row, own in zip(rows, said, strict=True)
+    ]

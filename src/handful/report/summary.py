@@ -1,0 +1,105 @@
+"""Results in sentences. The terminal and the report say the same things."""
+
+from handful.data.schema import TABULAR, Role, Schema
+from handful.errors import count, listing
+from handful.report.record import Record
+from handful.tasks.base import Task
+from handful.validation.intervals import Score, Scores
+from handful.validation.metrics import Metric
+
+Line = tuple[str, str]
+_GROUPS = 12
+
+
+def with_interval(metric: Metric, score: Score) -> str:
+    return f"{metric.show(score.value)} ({metric.show(score.low)} to {metric.show(score.high)})"
+
+
+def warning(task: Task, scores: Scores) -> str | None:
+    """Said first, if the model is no clear gain over the trivial answer."""
+    metrics, trivial = task.metrics(), task.baseline()[0]
+    name, score = scores.headline.metric, scores.headline
+    worst = score.high if metrics[name].scale == "error" else score.low
+    if metrics[name].better(worst, scores.baselines[name]):
+        return None
+    if not metrics[name].better(score.value, scores.baselines[name]):
+        verdict = f"This model does not beat {trivial}"
+    else:
+        verdict = f"This model may be no better than {trivial}"
+    balanced = scores.by_metric.get("balanced_accuracy")
+    if balanced and balanced.low > scores.baselines["balanced_accuracy"]:
+        return f"{verdict} in accuracy, though it does find the rarer classes."
+    return f"{verdict}."
+
+
+def score_lines(title: str, task: Task, scores: Scores, names: list[str]) -> list[Line]:
+    metrics, trivial = task.metrics(), task.baseline()[0]
+    return [
+        (
+            "" if place else title,
+            f"{metrics[name].title} {with_interval(metrics[name], scores.by_metric[name])}, "
+            f"against {metrics[name].show(scores.baselines[name])}" + ("" if place else f" for {trivial}"),
+        )
+        for place, name in enumerate(names)
+    ]
+
+
+def group_lines(task: Task, groups: dict[str, Score]) -> list[Line]:
+    """Weakest first."""
+    names = sorted(groups, key=lambda name: groups[name].value, reverse=task.metric.scale == "error")
+    texts = [f"{name}: {with_interval(task.metric, groups[name])}" for name in names[:_GROUPS]]
+    texts += [f"and {len(names) - _GROUPS:,} that score better; --json lists all"] * (len(names) > _GROUPS)
+    return [("" if place else "Groups", text) for place, text in enumerate(texts)]
+
+
+def reading_lines(record: Record) -> list[Line]:
+    schema, dialect = record.data.schema, f" ({record.dialect})" if record.dialect else ""
+    tested = f", and {record.test.rows:,} to test" if record.test else ""
+    lines = [
+        ("Read", f"{count(record.rows, 'example')}{tested}, from {record.data.source}{dialect}"),
+        ("Label", f"{record.data.label_name}: {record.task.describe()}"),
+        ("Inputs", listing((f"{field.name} ({field.kind})" for field in schema.inputs()), 8)),
+    ]
+    roles: tuple[Role, ...] = ("group", "time", "split")
+    lines += [(role.title(), field.name) for role in roles if (field := schema.one(role))]
+    if unused := schema.having("unused"):
+        lines.append(
+            ("Unused", listing((f"{field.name} ({field.reason})" for field in unused), 6) + "; --use adds one")
+        )
+    return lines
+
+
+def method(record: Record) -> str:
+    folds = record.folds
+    if folds.splits is not None:
+        return f"predicting {count(len(folds.splits), 'period')}, each from the rows before it"
+    units = int(folds.units.max()) + 1
+    if units == record.rows:
+        return "leaving out each example in turn"
+    return (
+        f"leaving out each of {units:,} {'groups' if record.data.groups is not None else 'distinct examples'} in turn"
+    )
+
+
+def doubling(record: Record) -> str | None:
+    if record.curve is None:
+        return None
+    metric, now, then = record.task.metric, record.scores.headline.value, record.curve.doubled
+    if abs(then - now) < (0.005 if metric.scale == "share" else 0.01 * now):
+        return "Twice the labels would probably change little."
+    return f"Twice the labels would bring {metric.title} to about {metric.show(then)}."
+
+
+def result_lines(record: Record) -> list[Line]:
+    task, names = record.task, record.task.headline_metrics()
+    lines = [("Chose", record.chosen), *score_lines("Estimate", task, record.scores, names)]
+    lines.append(("", f"by {method(record)}; intervals are 90%"))
+    if record.random_split is not None:
+        lines.append(("", f"a random split would have claimed {task.metric.show(record.random_split)}"))
+    return lines + (score_lines("Test", task, record.test, names) if record.test else [])
+
+
+def privacy_note(schema: Schema) -> str | None:
+    if schema.inputs(*TABULAR):
+        return "The model holds scaled training rows, from which the table's values can be recovered."
+    return None

@@ -1,0 +1,193 @@
+"""A tree of JSON values, arrays and files, kept as a folder. Models and prepared networks are stored this way.
+
+Every file is named after its content and the manifest is replaced last, so the folder is whole at every moment.
+"""
+
+import hashlib
+import json
+import re
+import shutil
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import asdict, dataclass, is_dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from handful.errors import HandfulError
+from handful.store.files import PARTIAL, cannot_write, partial_name, write_file
+from handful.views import Array
+
+State = dict[str, Any]
+_STORED_NAME = re.compile(r"([a-z]+)-[0-9a-f]{24}(\.safetensors|\.onnx|\.json)")
+
+
+class DamagedError(HandfulError):
+    """An archive's files are missing, changed or not its own."""
+
+
+@dataclass(frozen=True, repr=False)
+class File:
+    """Bytes that are stored as a file of their own, under a name such as `graph.onnx`."""
+
+    name: str
+    content: bytes
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.content).hexdigest()[:24]
+
+    @property
+    def stored_name(self) -> str:
+        return self.name.replace(".", f"-{self.digest}.")
+
+
+def write_archive(manifest: Path, state: State) -> None:
+    """Write `state` to the folder of `manifest`. Files in it that no archive wrote are left alone."""
+    arrays: dict[str, Array] = {}
+    files: list[File] = []
+    tree = _pack(state, arrays, files)
+    tree["arrays"] = _pack(File("arrays.safetensors", safetensors.numpy.save(arrays)), arrays, files)
+    content = json.dumps(tree, indent=1, ensure_ascii=False).encode(errors="backslashreplace")
+    try:
+        if not _create(manifest, content, files):
+            _update(manifest, content, files)
+    except OSError as error:
+        raise cannot_write(manifest.parent, error) from error
+
+
+def _create(manifest: Path, content: bytes, files: list[File]) -> bool:
+    """Build a new folder aside and move it into place. False if the folder exists, or another process made it."""
+    folder = manifest.parent
+    if folder.exists():
+        return False
+    partial = partial_name(folder)
+    try:
+        _fill(partial / manifest.name, content, files)
+        with suppress(OSError):
+            partial.rename(folder)
+        return not partial.exists()
+    except HandfulError as error:
+        raise HandfulError(re.sub(r"^cannot write .*?: ", f"cannot write {folder}: ", str(error))) from error
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
+def _update(manifest: Path, content: bytes, files: list[File]) -> None:
+    from filelock import FileLock
+
+    with FileLock(manifest.with_name(".lock")):
+        try:
+            _fill(manifest, content, files)
+        finally:
+            named = manifest.read_bytes() if manifest.exists() else b""
+            for path in _leftovers(manifest.parent):
+                if path.name.encode() not in named:
+                    path.unlink()
+
+
+def _fill(manifest: Path, content: bytes, files: list[File]) -> None:
+    for file in files:
+        path = manifest.with_name(file.stored_name)
+        if path.is_symlink() or not path.is_file() or path.read_bytes() != file.content:
+            write_file(path, file.content)
+    write_file(manifest, content)
+
+
+def _leftovers(folder: Path) -> Iterator[Path]:
+    return (path for path in folder.iterdir() if path.is_file() and is_archive_file(path) and path.name != ".lock")
+
+
+def is_archive_file(path: Path) -> bool:
+    return bool(_STORED_NAME.fullmatch(path.name)) or path.name.endswith(PARTIAL) or path.name == ".lock"
+
+
+def _pack(value: Any, arrays: dict[str, Array], files: list[File]) -> Any:
+    if isinstance(value, File):
+        files.append(value)
+        return {"$file": value.stored_name}
+    if isinstance(value, np.ndarray):
+        key = str(len(arrays))
+        arrays[key] = np.ascontiguousarray(value)
+        return {"$array": key}
+    if hasattr(value, "indptr"):
+        return {"$sparse": _pack([value.data, value.indices, value.indptr, value.shape], arrays, files)}
+    if is_dataclass(value) and not isinstance(value, type):
+        return _pack(asdict(value), arrays, files)
+    if isinstance(value, dict):
+        # Doubling the mark keeps a user's column named `$file` from reading as one.
+        return {re.sub(r"^\$", "$$", key): _pack(item, arrays, files) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_pack(item, arrays, files) for item in value]
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def read_manifest(manifest: Path) -> State:
+    """The JSON values alone, with no file opened beyond the manifest."""
+    try:
+        tree = json.loads(_read_own(manifest))
+    except (ValueError, RecursionError) as error:
+        raise DamagedError(f"{manifest.name} is unreadable ({error})") from error
+    if not isinstance(tree, dict):
+        raise DamagedError(f"{manifest.name} holds no object")
+    return tree
+
+
+def read_archive(manifest: Path) -> State:
+    tree = read_manifest(manifest)
+    try:
+        names = list(_file_names(tree))
+        with ThreadPoolExecutor() as pool:
+            files = dict(zip(names, pool.map(lambda name: _read_stored(manifest.parent, name), names), strict=True))
+        return _unpack(tree, safetensors.numpy.load(files[tree.pop("arrays")["$file"]].content), files)
+    except DamagedError:
+        raise
+    except (LookupError, TypeError, ValueError, RecursionError, safetensors.SafetensorError) as error:
+        raise DamagedError(f"{manifest.name} does not match its files ({error!r})") from error
+
+
+def _file_names(value: Any) -> Iterator[str]:
+    if isinstance(value, dict) and "$file" in value:
+        yield value["$file"]
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _file_names(item)
+
+
+def _read_stored(folder: Path, name: str) -> File:
+    if not (match := _STORED_NAME.fullmatch(name)):
+        raise DamagedError(f"it names a file that is not its own: {name!r}")
+    file = File("".join(match.groups()), _read_own(folder / name))
+    if file.stored_name != name:
+        raise DamagedError(f"{name} has been changed or cut short")
+    return file
+
+
+def _read_own(path: Path) -> bytes:
+    if not path.is_file() or path.is_symlink():
+        raise DamagedError(f"{path.name} is {'a link, not a file' if path.is_symlink() else 'missing'}")
+    return path.read_bytes()
+
+
+def _unpack(value: Any, arrays: dict[str, Array], files: dict[str, File]) -> Any:
+    match value:
+        case {"$file": name}:
+            return files[name]
+        case {"$array": key}:
+            return arrays[key]
+        case {"$sparse": parts}:
+            from scipy.sparse import csr_array
+
+            *buffers, shape = _unpack(parts, arrays, files)
+            matrix = csr_array(tuple(buffers), shape=shape)
+            matrix.check_format(full_check=True)  # scipy's loops trust the indices
+            return matrix
+        case dict():
+            return {key.removeprefix("$"): _unpack(item, arrays, files) for key, item in value.items()}
+        case list():
+            return [_unpack(item, arrays, files) for item in value]
+    return value

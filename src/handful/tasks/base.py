@@ -1,0 +1,124 @@
+"""What a task is."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar, Self
+
+import numpy as np
+
+from handful.data.dataset import Dataset
+from handful.findings import Finding
+from handful.store.archive import State
+from handful.validation.figures import Figure
+from handful.validation.intervals import Scores, score
+from handful.validation.metrics import Metric
+from handful.views import Array
+
+
+class Task(ABC):
+    """Three arrays of a row an example recur: `truth` from the labels, `scores` from a head, and calibrated `outputs`."""
+
+    name: ClassVar[str]
+    """As users know it."""
+    key: ClassVar[str]
+    """Its name in `TASKS`."""
+    one_class_each: ClassVar[bool] = False
+    classes: list[str]
+
+    @abstractmethod
+    def __init__(self, data: Dataset) -> None:
+        """Learn the shape of the labels from the training rows, or say why they will not do."""
+
+    @classmethod
+    def labelled(cls, data: Dataset) -> Array:
+        return data.required_labels != ""
+
+    @abstractmethod
+    def truth(self, data: Dataset) -> Array: ...
+
+    def codings(self, truth: Array) -> list[str]:
+        """Ways to present the truth to a head, scaled so that their squared errors compare."""
+        return [""]
+
+    def encode(self, truth: Array, coding: str) -> Array:
+        return truth
+
+    def decode(self, scores: Array, coding: str) -> Array:
+        return scores
+
+    def importance(self, truth: Array) -> Array:
+        """How much each row counts in choosing a model."""
+        return np.ones(len(truth))
+
+    def strata(self, truth: Array) -> Array:
+        """Rows of one stratum are alike enough to stand in for each other."""
+        return np.zeros(len(truth), int)
+
+    def leaves_room(self, truth: Array, scores: Array) -> bool:
+        """Whether another encoder could still show that it helps."""
+        return True
+
+    @abstractmethod
+    def calibrate(self, truth: Array, scores: Array, coding: str) -> None:
+        """Fit `outputs` and the 90% answers to held-out scores."""
+
+    @abstractmethod
+    def outputs(self, scores: Array) -> Array: ...
+
+    def doubt(self, scores: Array) -> Array:
+        """High where no known answer fits."""
+        return np.zeros(len(scores))
+
+    @abstractmethod
+    def answers(self, outputs: Array) -> dict[str, Array]:
+        """The columns of `predict`, starting with `prediction`."""
+
+    @abstractmethod
+    def metrics(self) -> dict[str, Metric]:
+        """The headline one first."""
+
+    def score(self, truth: Array, outputs: Array, units: Array, widen: float = 1.0) -> Scores:
+        metrics, trivial = self.metrics(), np.tile(self.baseline()[1], (len(truth), 1))
+        return Scores(
+            {name: score(name, metric, truth, outputs, units, widen) for name, metric in metrics.items()},
+            {name: float(metric.compute(truth, trivial)) for name, metric in metrics.items()},
+            len(truth),
+        )
+
+    @property
+    def metric(self) -> Metric:
+        return next(iter(self.metrics().values()))
+
+    def headline_metrics(self) -> list[str]:
+        return list(self.metrics())[:1]
+
+    @abstractmethod
+    def baseline(self) -> tuple[str, Array]:
+        """A description of the trivial answer, and its outputs."""
+
+    @abstractmethod
+    def wrongness(self, truth: Array, outputs: Array) -> Array:
+        """Above 0 for a mistake, and higher for a worse one."""
+
+    @abstractmethod
+    def suspicion(self, truth: Array, outputs: Array) -> Array:
+        """For each row, about the chance that its label is wrong."""
+
+    @abstractmethod
+    def describe(self) -> str:
+        """Such as `5 classes`."""
+
+    @abstractmethod
+    def figures(self, truth: Array, outputs: Array) -> list[Figure]: ...
+
+    def findings(self, data: Dataset, truth: Array, units: Array | None) -> list[Finding]:
+        """About the labels of these rows. `units` is given for the training rows."""
+        return []
+
+    def state(self) -> State:
+        return dict(vars(self))
+
+    @classmethod
+    def restore(cls, state: State) -> Self:
+        task = cls.__new__(cls)
+        vars(task).update(state)
+        return task

@@ -1,0 +1,119 @@
+"""One class for each example."""
+
+import numpy as np
+
+from handful.data.dataset import Dataset
+from handful.errors import HandfulError, count
+from handful.tasks.classes import ClassTask
+from handful.validation import metrics
+from handful.validation.calibration import conformal_bound, fit_logit, softmax
+from handful.validation.figures import Confusion, Figure, Listing
+from handful.validation.metrics import Metric, hits, top_choice
+from handful.views import Array
+
+_UNEVEN = 1.5
+_SOLVED = 0.95
+_LARGEST_MATRIX = 24
+_CALIBRATION_CELLS = 400_000
+
+
+class Classify(ClassTask):
+    key = "classify"
+    one_class_each = True
+
+    def __init__(self, data: Dataset) -> None:
+        super().__init__(data)
+        if len(self.classes) == len(data) > 20:
+            raise HandfulError(
+                f"{data.source}: every row has its own {data.label_name}, so there are no classes to learn; check --label"
+            )
+
+    def names_in(self, data: Dataset) -> list[list[str]]:
+        return [[label] for label in data.required_labels]
+
+    def importance(self, truth: Array) -> Array:
+        """Each class counts alike, but one with a few rows cannot outvote the rest."""
+        weights = 1 / np.maximum(truth @ truth.sum(axis=0), 5)
+        return weights / weights.mean()
+
+    def strata(self, truth: Array) -> Array:
+        return truth.argmax(axis=1)
+
+    def leaves_room(self, truth: Array, scores: Array) -> bool:
+        return metrics.BALANCED_ACCURACY.compute(truth, scores) < _SOLVED
+
+    def _evidence(self, scores: Array) -> Array:
+        """[row, class, feature]. A ridge fit shrinks a rare class's score most; the second feature can undo that."""
+        lift = scores - self.shares
+        rarity = (self.shares.mean() / self.shares) ** 0.5
+        return np.stack(np.broadcast_arrays(lift, lift * (rarity - 1), np.log(self.shares)), axis=-1)
+
+    def calibrate(self, truth: Array, scores: Array, coding: str) -> None:
+        # Half an imagined mistake keeps a run of right answers from making the model certain.
+        doubt = 0.5 / (len(truth) + 1)
+        sample = np.random.default_rng(0).permutation(len(truth))[: max(1000, _CALIBRATION_CELLS // truth.shape[1])]
+        targets = truth[sample] * (1 - doubt) + doubt / truth.shape[1]
+        usual = np.array([6.0, 0.0, 0.5])
+        self.logit = fit_logit(self._evidence(scores[sample]), targets, usual, np.array([0.02, 0.2, 2.0]))
+        if self.logit[0] < 0.1:  # the scores tell nothing; keep their order all the same
+            self.logit = np.array([0.1, 0.0, 1.0])
+        self.least_plausible = -conformal_bound(-(self.outputs(scores) * truth).sum(axis=1))
+
+    def outputs(self, scores: Array) -> Array:
+        return softmax(self._evidence(scores) @ self.logit)
+
+    def answers(self, outputs: Array) -> dict[str, Array]:
+        return {
+            "prediction": np.array(self.classes, object)[outputs.argmax(axis=1)],
+            "confidence": outputs.max(axis=1),
+            "plausible": self.joined((outputs >= self.least_plausible) | top_choice(outputs), outputs),
+        }
+
+    def metrics(self) -> dict[str, Metric]:
+        usual = {"accuracy": metrics.ACCURACY, "balanced_accuracy": metrics.BALANCED_ACCURACY, "f1": metrics.F1}
+        return usual | ({"auc": metrics.AUC} if len(self.classes) == 2 else {}) | {"log_loss": metrics.LOG_LOSS}
+
+    def headline_metrics(self) -> list[str]:
+        return list(self.metrics())[: 3 if self.shares.max() >= _UNEVEN * self.shares.min() else 1]
+
+    def baseline(self) -> tuple[str, Array]:
+        return f"always answering {self.classes[self.shares.argmax()]}", self.shares
+
+    def wrongness(self, truth: Array, outputs: Array) -> Array:
+        return outputs.max(axis=1) - (outputs * truth).sum(axis=1)
+
+    def suspicion(self, truth: Array, outputs: Array) -> Array:
+        """Fit labels as a sharper copy of the model, with a share replaced at random; average over what fits."""
+        logs, classes = np.log(np.maximum(outputs, 1e-30)), truth.shape[1]
+        given = np.array([(softmax(logs * sharpness) * truth).sum(axis=1) for sharpness in (1, 1.25, 1.6, 2, 2.6, 3.4)])
+        rates = np.array([0.001, 0.003, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.2])[:, None, None]
+        flipped = rates * (1 - given) / (classes - 1)
+        either = (1 - rates) * given + flipped
+        fit = np.log(either).sum(axis=2) - 0.7 * np.log(rates[..., 0])  # most data has few wrong labels
+        return np.tensordot(softmax(fit.ravel()), (flipped / either).reshape(fit.size, -1), 1)
+
+    def describe(self) -> str:
+        return count(len(self.classes), "class")
+
+    def figures(self, truth: Array, outputs: Array) -> list[Figure]:
+        chosen = top_choice(outputs)
+        counts = (truth.T @ chosen).astype(int)
+        confusion: Figure = Confusion(
+            "Confusion", "Rows are true classes, columns predicted ones.", self.classes, counts
+        )
+        if len(self.classes) > _LARGEST_MATRIX:
+            np.fill_diagonal(counts, 0)
+            pairs = zip(
+                *np.unravel_index(np.argsort(-counts, axis=None, kind="stable")[:12], counts.shape), strict=True
+            )
+            rows = [
+                [self.classes[true], self.classes[said], str(counts[true, said])]
+                for true, said in pairs
+                if counts[true, said]
+            ]
+            confusion = Listing("Confusion", "The pairs most often mixed up.", ["True", "Predicted", "Examples"], rows)
+        return [
+            confusion,
+            self.per_class(truth, chosen, {}),
+            self.answering_plot(hits(truth, outputs), outputs.max(axis=1)),
+        ]

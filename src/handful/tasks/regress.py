@@ -1,0 +1,98 @@
+"""A number for each example."""
+
+import numpy as np
+
+from handful.data.dataset import Dataset
+from handful.data.numbers import is_blank
+from handful.errors import HandfulError, shorten
+from handful.tasks.base import Task
+from handful.tasks.labels import label_numbers
+from handful.validation import metrics
+from handful.validation.calibration import conformal_bound
+from handful.validation.figures import Figure, Plot, Series
+from handful.validation.metrics import Metric
+from handful.views import Array
+
+_LOG = "log of the label"
+_SKEWED = 0.5
+_GROSS = 10
+
+
+class Regress(Task):
+    name = key = "regress"
+
+    def __init__(self, data: Dataset) -> None:
+        values = self.truth(data)
+        if values.min() == values.max():
+            raise HandfulError(f"{data.source}: {data.label_name} is {values.min():g} in every row; add other values")
+        self.classes = []
+        self.mean, self.lowest, self.highest = float(values.mean()), float(values.min()), float(values.max())
+        self.typical = float(np.exp(np.log(values).mean())) if self.lowest > 0 else 1.0
+
+    @classmethod
+    def labelled(cls, data: Dataset) -> Array:
+        return np.array([not is_blank(label) for label in data.required_labels], bool)
+
+    def truth(self, data: Dataset) -> Array:
+        values = label_numbers(data)
+        for row in np.flatnonzero(np.isnan(values))[:1]:
+            raise HandfulError(
+                f"{data.source}, row {data.rows[row]}: {data.label_name} is {shorten(data.required_labels[row], 30)!r}, "
+                "not a number; write a number or leave it empty"
+            )
+        return values[:, None]
+
+    def codings(self, truth: Array) -> list[str]:
+        skew = np.mean(((truth - truth.mean()) / truth.std()) ** 3)
+        return ["", _LOG] if self.lowest > 0 and skew > _SKEWED else [""]
+
+    def encode(self, truth: Array, coding: str) -> Array:
+        """Scaled by the geometric mean, squared errors of logs compare with plain ones as likelihoods (Box and Cox)."""
+        return self.typical * np.log(np.maximum(truth, self.lowest / 100)) if coding else truth
+
+    def decode(self, scores: Array, coding: str) -> Array:
+        return np.exp(np.minimum(scores / self.typical, np.log(3 * self.highest))) if coding else scores
+
+    def calibrate(self, truth: Array, scores: Array, coding: str) -> None:
+        self.coding = coding
+        self.reach = conformal_bound(np.abs(self._residuals(truth, scores)))
+
+    def _residuals(self, truth: Array, outputs: Array) -> Array:
+        return (self.encode(truth, self.coding) - self.encode(outputs, self.coding))[:, 0]
+
+    def outputs(self, scores: Array) -> Array:
+        return scores
+
+    def answers(self, outputs: Array) -> dict[str, Array]:
+        values = outputs[:, 0]
+        if self.coding:
+            factor = np.exp(self.reach / self.typical)
+            return {"prediction": values, "low": values / factor, "high": values * factor}
+        return {"prediction": values, "low": values - self.reach, "high": values + self.reach}
+
+    def metrics(self) -> dict[str, Metric]:
+        return {"rmse": metrics.RMSE, "mae": metrics.MAE, "r2": metrics.R2}
+
+    def baseline(self) -> tuple[str, Array]:
+        return "always answering the mean", np.array([self.mean])
+
+    def wrongness(self, truth: Array, outputs: Array) -> Array:
+        return np.abs(truth - outputs)[:, 0]
+
+    def suspicion(self, truth: Array, outputs: Array) -> Array:
+        """One half at ten times the typical error, which suggests a slipped digit or another unit."""
+        residuals = np.abs(self._residuals(truth, outputs))
+        floor = 0.02 * self.encode(truth, self.coding).std()
+        ratio = (residuals / (_GROSS * max(1.5 * float(np.median(residuals)), floor, 1e-300))) ** 4
+        return ratio / (1 + ratio)
+
+    def describe(self) -> str:
+        return f"numbers from {metrics.RMSE.show(self.lowest)} to {metrics.RMSE.show(self.highest)}"
+
+    def figures(self, truth: Array, outputs: Array) -> list[Figure]:
+        shown = slice(None, None, max(1, len(truth) // 1000))
+        ends = np.array([truth.min(), truth.max()])
+        series = [Series(ends, ends, "dashed"), Series(truth[shown, 0], outputs[shown, 0], "dots")]
+        return [
+            Plot("Predicted against true", "A perfect model would follow the dashed line.", "True", "Predicted", series)
+        ]

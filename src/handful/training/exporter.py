@@ -1,0 +1,196 @@
+"""Turning a Hugging Face encoder into an ONNX graph whose weights are inputs.
+
+The graph takes `pixels` (uint8, [N, H, W, 3]) or `tokens` and `mask` ([N, T]). It gives each layer's tokens as
+`layer3` and pooled views such as `layer3.mean`, with free batch size, length and, where the network allows, image size.
+"""
+
+import io
+import logging
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass
+from typing import Any
+
+import onnx
+import torch
+import transformers
+from torch import Tensor
+
+from handful.errors import HandfulError, shorten
+from handful.training.poolings import pool_patches, pool_words
+from handful.views import Array
+
+_FREE = torch.export.Dim.DYNAMIC
+
+
+@dataclass(frozen=True)
+class Export:
+    graph: onnx.ModelProto
+    weights: dict[str, Array]
+    views: dict[str, float]
+    """Pooled outputs, with their shares of the default mixture."""
+    settings: dict[str, Any]
+    tokenizer: str | None = None
+
+
+class _Tapped(torch.nn.Module):
+    """A network with every layer and the wanted poolings as outputs."""
+
+    def __init__(self, network: Any) -> None:
+        super().__init__()
+        self.network = network
+        self.views: Mapping[str, float] = {}
+
+    def layers(self, *inputs: Tensor) -> list[Tensor]:
+        raise NotImplementedError
+
+    def pool(self, pooling: str, tokens: Tensor, *inputs: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        layers = self.layers(*inputs)
+        wanted = (name.removeprefix("layer").split(".") for name in self.views)
+        return *layers, *(self.pool(pooling, layers[int(layer) - 1], *inputs) for layer, pooling in wanted)
+
+
+class _TappedImage(_Tapped):
+    def __init__(self, network: Any, mean: list[float], deviation: list[float]) -> None:
+        super().__init__(network)
+        self.pixel_mean, self.pixel_deviation = torch.tensor(mean) * 255, torch.tensor(deviation) * 255
+        config = network.config
+        self.class_tokens = int(any("cls_token" in name or "class_emb" in name for name in network.state_dict()))
+        self.class_tokens += getattr(config, "num_register_tokens", 0)
+
+    def layers(self, *inputs: Tensor) -> list[Tensor]:
+        pixels = ((inputs[0].float() - self.pixel_mean) / self.pixel_deviation).permute(0, 3, 1, 2)
+        output = self.network(pixel_values=pixels, output_hidden_states=True)
+        inner, last = output.hidden_states[1:-1], output.last_hidden_state
+        if last.ndim == 4:
+            return [layer.flatten(2).transpose(1, 2) for layer in (*inner, last)]
+        # Inside a transformer a few patches have huge lengths, and would drown the rest.
+        return [*(torch.nn.functional.layer_norm(layer, layer.shape[-1:]) for layer in inner), last]
+
+    def pool(self, pooling: str, tokens: Tensor, *inputs: Tensor) -> Tensor:
+        return pool_patches(pooling, tokens, self.class_tokens)
+
+    def usual_views(self) -> list[tuple[float, str, float]]:
+        if self.class_tokens:
+            return [
+                (1, "class", 3),
+                (1, "tails", 1.5),
+                (0.75, "tails", 1.5),
+                (0.67, "spread", 1),
+                (0.33, "spread", 0.5),
+            ]
+        return [(1, "mean", 2), (0.75, "max", 2), (0.5, "max", 1)]
+
+
+class _TappedText(_Tapped):
+    def __init__(self, network: Any, first_word: int) -> None:
+        super().__init__(network)
+        self.first_word = first_word
+
+    def layers(self, *inputs: Tensor) -> list[Tensor]:
+        output = self.network(input_ids=inputs[0], attention_mask=inputs[1], output_hidden_states=True)
+        return [*output.hidden_states[1:-1], output.last_hidden_state]
+
+    def pool(self, pooling: str, tokens: Tensor, *inputs: Tensor) -> Tensor:
+        return pool_words(pooling, tokens, inputs[1], self.first_word)
+
+
+def export(source: str, views: Mapping[str, float] | None = None, prefix: str = "", free_size: bool = False) -> Export:
+    """`source` is a name on the hub or a folder. `views` defaults to poolings at depths that usually work."""
+    with _quiet():
+        try:
+            network = transformers.AutoModel.from_pretrained(source, attn_implementation="eager", dtype=torch.float32)
+            network = getattr(network, "vision_model", None) or network
+            network = network.get_encoder() if network.config.is_encoder_decoder else network
+            network.config.use_cache = False
+            if network.main_input_name == "pixel_values":
+                return _export_image(source, network, views, free_size)
+            return _export_text(source, network, views, prefix)
+        except Exception as error:  # transformers and torch have no common error
+            reason = shorten(str(error).strip().split("\n")[0], 200)
+            raise HandfulError(
+                f"cannot use {source} as an encoder ({reason}); check the name and the network"
+            ) from error
+
+
+def _export_image(source: str, network: Any, views: Mapping[str, float] | None, free_size: bool) -> Export:
+    processor, _ = transformers.ImageProcessingMixin.get_image_processor_dict(source)
+    tapped = _TappedImage(network, processor.get("image_mean", [0.5] * 3), processor.get("image_std", [0.5] * 3))
+    size = processor.get("crop_size") or processor.get("size", 224)
+    side = size if isinstance(size, int) else min(value for value in size.values() if value)
+    step = getattr(network.config, "patch_size", 32) if free_size else 0
+    pixels = torch.zeros(2, side, side + 2 * step, 3, dtype=torch.uint8)
+    shape = {0: _FREE, 1: _FREE, 2: _FREE} if free_size else {0: _FREE}
+    traced = _trace(tapped, {"pixels": pixels}, shape, views, tapped.usual_views())
+    return Export(*traced, settings={"side": side, "step": step})
+
+
+def _export_text(source: str, network: Any, views: Mapping[str, float] | None, prefix: str) -> Export:
+    tokenizer = transformers.AutoTokenizer.from_pretrained(source)
+    framed = tokenizer.backend_tokenizer.encode(f"{prefix}a", add_special_tokens=True)
+    bare = tokenizer.backend_tokenizer.encode(prefix.strip(), add_special_tokens=False)
+    tapped = _TappedText(network, framed.special_tokens_mask.index(0) + sum(bare.attention_mask))
+    inputs = {"tokens": torch.ones(2, 9, dtype=torch.long), "mask": torch.ones(2, 9, dtype=torch.long)}
+    usual = [(1.0, "mean", 2.0), (0.83, "mean", 2.0), (0.92, "max", 1.0), (0.75, "opening", 1.0)]
+    window = min(256, tokenizer.model_max_length, getattr(network.config, "max_position_embeddings", 258) - 2)
+    traced = _trace(tapped, inputs, {0: _FREE, 1: _FREE}, views, usual)
+    return Export(*traced, {"prefix": prefix, "window": window}, tokenizer.backend_tokenizer.to_str())
+
+
+def _trace(
+    tapped: _Tapped,
+    inputs: dict[str, Tensor],
+    shape: dict[int, Any],
+    views: Mapping[str, float] | None,
+    usual: list[tuple[float, str, float]],
+) -> tuple[onnx.ModelProto, dict[str, Array], dict[str, float]]:
+    depth = len(tapped.eval().layers(*inputs.values()))
+    tapped.views = views or {f"layer{max(1, round(at * depth))}.{pooling}": share for at, pooling, share in usual}
+    program = torch.onnx.export(
+        tapped,
+        tuple(inputs.values()),
+        input_names=list(inputs),
+        output_names=[*(f"layer{layer + 1}" for layer in range(depth)), *tapped.views],
+        dynamic_shapes=(tuple(shape for _ in inputs),),
+        opset_version=18,
+        dynamo=True,
+        optimize=False,  # folding would make tensors that no checkpoint holds
+        verbose=False,
+    )
+    model = program.model_proto
+    return (
+        model,
+        _strip(model, {name for name, _ in tapped.named_parameters()} | set(tapped.state_dict())),
+        dict(tapped.views),
+    )
+
+
+def _strip(model: onnx.ModelProto, learned: set[str]) -> dict[str, Array]:
+    """Make the learned tensors inputs, and drop the notes on where each node came from, which name local paths."""
+    graph, weights = model.graph, {}
+    for tensor in list(graph.initializer):
+        if tensor.name in learned and tensor.data_type == onnx.TensorProto.FLOAT:
+            weights[tensor.name] = onnx.numpy_helper.to_array(tensor)
+            graph.input.append(onnx.helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims))
+            graph.initializer.remove(tensor)
+    graph.ClearField("value_info")
+    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
+        part.ClearField("metadata_props")
+        part.ClearField("doc_string")
+    return weights
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    transformers.utils.logging.disable_progress_bar()
+    before = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()):
+            yield
+    finally:
+        logging.disable(before)

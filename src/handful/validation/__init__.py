@@ -1,0 +1,1 @@
+"""Scores that can be believed: folds, choosing, calibration, metrics and their intervals."""

@@ -1,0 +1,41 @@
+"""From held-out scores to probabilities, and to sets and ranges that hold the truth nine times in ten."""
+
+import numpy as np
+
+from handful.views import Array
+
+COVERAGE = 0.9
+
+
+def softmax(logits: Array) -> Array:
+    odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return odds / odds.sum(axis=-1, keepdims=True)
+
+
+def fit_logit(features: Array, targets: Array, usual: Array, firmness: Array) -> Array:
+    """Weights `w` such that `softmax(features @ w)` fits `targets` ([row, choice]), pulled toward `usual`.
+
+    Newton's method with backtracking; the problem is convex and has a handful of unknowns.
+    """
+
+    def objective(weights: Array) -> float:
+        fit = (targets * np.log(softmax(features @ weights) + 1e-300)).sum()
+        return firmness @ (weights - usual) ** 2 / 2 - fit
+
+    weights, current = usual.astype(float), objective(usual)
+    for _ in range(50):
+        chances = softmax(features @ weights)
+        centred = (features - chances[:, None] @ features).reshape(-1, len(weights))
+        gradient = firmness * (weights - usual) - targets.ravel() @ centred
+        step = np.linalg.solve((centred * chances.reshape(-1, 1)).T @ centred + np.diag(firmness), gradient)
+        if step @ gradient < 1e-5:
+            break
+        while (lower := objective(weights - step)) > current and np.abs(step).max() > 1e-9:
+            step /= 2
+        weights, current = weights - step, lower
+    return weights
+
+
+def conformal_bound(misfits: Array, coverage: float = COVERAGE) -> float:
+    """What a new row's misfit stays under with this chance. Interpolated, so that few rows do not overshoot."""
+    return float(np.quantile(misfits, coverage, method="weibull"))

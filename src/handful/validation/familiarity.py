@@ -1,0 +1,61 @@
+"""Whether an example is unlike anything seen in training."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from handful.heads.base import Problem
+from handful.validation.calibration import conformal_bound
+from handful.views import Array, Matrix, View, squared_distances
+
+FALSE_ALARMS = 0.05
+_MOST_ROWS = 2000
+_DOUBT_SHARE = 0.5
+
+
+@dataclass
+class Familiarity:
+    """Unfamiliarity is 0 for a typical held-out training row, and above 1 for one in twenty of them.
+
+    It joins the distance to the nearest training row with the task's doubt, if the task has a measure of that.
+    """
+
+    rows: list[Matrix | None]
+    """For each view, some training rows; None where the view is not used."""
+    usual_distances: Array
+    doubt_weight: float = 0.0
+    typical: float = 0.0
+    bound: float = 1.0
+
+    @classmethod
+    def fit(cls, problem: Problem, doubts: Array) -> "Familiarity":
+        sample = np.sort(np.random.default_rng(problem.seed).permutation(len(problem))[:_MOST_ROWS])
+        views = [view.take(sample) for view in problem.views]
+        dense = [isinstance(view.values, np.ndarray) for view in views]
+        familiarity = cls(
+            [view.values if kept or not any(dense) else None for view, kept in zip(views, dense, strict=True)],
+            np.zeros(0),
+        )
+        distances, units = familiarity._distances(views), problem.folds.units[sample]
+        distances[units[:, None] == units] = np.inf
+        nearest = familiarity.usual_distances = np.sqrt(np.nan_to_num(distances.min(axis=1), posinf=1))
+        scored = problem.folds.scored[sample]
+        nearest, doubts = nearest[scored], doubts[sample][scored]
+        if doubts.std() > 1e-9:
+            familiarity.doubt_weight = _DOUBT_SHARE / (1 - _DOUBT_SHARE) * float(nearest.std() / doubts.std())
+        joined = nearest + familiarity.doubt_weight * doubts
+        familiarity.typical = float(np.median(joined))
+        familiarity.bound = max(conformal_bound(joined, 1 - FALSE_ALARMS), familiarity.typical + 1e-3)
+        return familiarity
+
+    def nearest_distances(self, views: Sequence[View]) -> Array:
+        return np.sqrt(self._distances(views).min(axis=1))
+
+    def unfamiliarity(self, nearest: Array, doubts: Array) -> Array:
+        return (nearest + self.doubt_weight * doubts - self.typical) / (self.bound - self.typical)
+
+    def _distances(self, views: Sequence[View]) -> Array:
+        pairs = [(view, rows) for view, rows in zip(views, self.rows, strict=True) if rows is not None]
+        total = sum(view.weight for view, _ in pairs)
+        return sum(squared_distances(view.values, rows) * (view.weight / total) for view, rows in pairs)  # type: ignore[return-value]

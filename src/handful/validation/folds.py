@@ -1,0 +1,49 @@
+"""Which rows are held out together."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from handful.errors import HandfulError
+from handful.heads.base import Folds
+from handful.views import Array
+
+_PERIODS = 6
+
+
+def components(size: int, first: Array, second: Array) -> Array:
+    """Number the connected parts of a graph with edges from `first` to `second`."""
+    roots = np.arange(size)
+    while np.any(roots[first] != roots[second]):
+        np.minimum.at(roots, np.maximum(roots[first], roots[second]), np.minimum(roots[first], roots[second]))
+        while np.any(roots != (higher := roots[roots])):
+            roots = higher
+    return np.unique(roots, return_inverse=True)[1]
+
+
+def joined(size: int, groupings: Iterable[Array | None]) -> Array:
+    """Units such that rows sharing a value in any grouping share a unit. An empty name joins nothing."""
+    rows = np.arange(size)
+    links = [rows]
+    for grouping in groupings:
+        if grouping is not None:
+            _, first, inverse = np.unique(grouping, return_index=True, return_inverse=True)
+            links.append(np.where(grouping == "", rows, first[inverse]) if grouping.dtype == object else first[inverse])
+    return components(size, np.tile(rows, len(links)), np.concatenate(links))
+
+
+def make_folds(units: Array, times: Array | None) -> Folds:
+    if times is None:
+        return Folds(units)
+    # Each later period is predicted from the earlier ones, less any of their rows that share a unit with it.
+    starts = np.unique(np.quantile(times, np.linspace(0.3, 1, _PERIODS)[:-1], method="higher"))
+    starts = starts[starts > times.min()] if starts.max() > times.min() else np.unique(times)[1:2]
+    periods = np.searchsorted(starts, times, side="right")
+    tests = [periods == period for period in range(1, periods.max() + 1)]
+    splits = [((times < times[test].min()) & ~np.isin(units, units[test]), test) for test in tests]
+    splits = [(train, test) for train, test in splits if train.sum() >= 2]
+    if not splits:
+        raise HandfulError(
+            "no period has earlier rows to learn from, other than of its own groups; leave out --time, or add --group none"
+        )
+    return Folds(units, np.array(splits))

@@ -1,0 +1,95 @@
+"""Choosing among trials and blending their candidates, with held-out scores that allow for both."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from handful.heads.base import Candidate, Folds, Head, Predictor, Problem
+from handful.views import Array
+
+PRICE_OF_DOUBLING = 0.01
+"""The share of the loss that a trial must save for each doubling of its cost."""
+
+
+@dataclass
+class Trial:
+    """A head searched over some views."""
+
+    head: Head
+    problem: Problem
+    candidates: list[Candidate]
+    cost: float
+    decode: Callable[[Array], Array]
+    """To the units of the labels, in which all trials can be mixed."""
+    restore_class_shares: bool
+
+    @cached_property
+    def _offset(self) -> Array | float:
+        """Holding a row out makes its class rarer, which biases its score; this puts the overall shares back."""
+        folds, targets = self.problem.folds, self.problem.targets
+        if not self.restore_class_shares or folds.splits is not None:
+            return 0.0
+        held = np.zeros((folds.units.max() + 1, targets.shape[1]))
+        np.add.at(held, folds.units, targets)
+        rest = (targets.sum(axis=0) - held) / (len(targets) - np.bincount(folds.units))[:, None]
+        return (targets.mean(axis=0) - rest)[folds.units]
+
+    def scores_of(self, candidate: Candidate) -> Array:
+        return self.decode(candidate.scores + self._offset)
+
+    @cached_property
+    def unit_losses(self) -> Array:
+        """[candidate, unit]"""
+        units = self.problem.folds.units
+        return np.array(
+            [np.bincount(units, self.problem.losses(each.scores + self._offset)) for each in self.candidates]
+        )
+
+    @cached_property
+    def shares(self) -> Array:
+        return self.problem.evidence(self.unit_losses.sum(axis=1))
+
+    @property
+    def best(self) -> Candidate:
+        return self.candidates[self.shares.argmax()]
+
+    @cached_property
+    def demerit(self) -> float:
+        return float(self._demerit(self.unit_losses.sum(axis=1)))
+
+    def _demerit(self, losses: Array) -> Array:
+        loss = (self.problem.evidence(losses) * losses).sum(axis=0)
+        return np.log(np.maximum(loss, 1e-30)) + PRICE_OF_DOUBLING * np.log2(self.cost)
+
+    @cached_property
+    def nested(self) -> tuple[Array, Array]:
+        """For each row, its scores and the trial's demerit, with the blend weighed on the other units alone."""
+        others = np.maximum(self.unit_losses.sum(axis=1, keepdims=True) - self.unit_losses, 0)
+        units = self.problem.folds.units
+        shares = self.problem.evidence(others)[:, units]
+        scores = sum(share[:, None] * each.scores for share, each in zip(shares, self.candidates, strict=True))
+        return self.decode(scores + self._offset), self._demerit(others)[units]
+
+    def finish(self) -> Predictor:
+        return self.head.finish(self.problem, self.candidates, self.shares)
+
+    def again(self, problem: Problem) -> "Trial":
+        """The best candidate alone, on other rows or folds."""
+        return replace(self, problem=problem, candidates=self.head.search(problem, like=self.best))
+
+    def refit(self, rows: Array) -> Predictor:
+        """The best candidate, fitted on these rows."""
+        part = self.problem.take(rows)
+        return self.again(replace(part, folds=Folds(np.arange(len(part))))).finish()
+
+
+def winner(trials: Sequence[Trial]) -> int:
+    return int(np.argmin([trial.demerit for trial in trials]))
+
+
+def honest_scores(trials: Sequence[Trial]) -> Array:
+    """Each row's scores from the trial that would have won without its unit."""
+    scores, demerits = zip(*(trial.nested for trial in trials), strict=True)
+    return np.stack(scores)[np.argmin(demerits, axis=0), np.arange(len(scores[0]))]

@@ -1,0 +1,48 @@
+"""Views: what encoders give and heads take."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Matrix = Any  # an Array or a scipy.sparse.csr_array; scipy is imported only where one is made
+
+
+@dataclass(frozen=True)
+class View:
+    """One way to look at the examples: a row each, scaled to a mean squared length of about 1."""
+
+    name: str
+    values: Matrix
+    weight: float = 1.0
+    """Its share of the default mixture, relative to the other views."""
+    curvature: float = 1.5
+    """Rows compare as `exp(-curvature * distance² / 2)`; at 0, by their dot product."""
+    class_names: Array | None = None
+    """Where the name of each class lies in this view, if the encoder can read."""
+
+    def take(self, rows: Array | slice) -> Self:
+        return replace(self, values=self.values[rows])
+
+
+def unit_rows(values: Array) -> Array:
+    return values / np.maximum(np.linalg.norm(values, axis=-1, keepdims=True), 1e-12)
+
+
+def dot_products(left: Matrix, right: Matrix) -> Array:
+    products = left @ right.T
+    return products if isinstance(products, np.ndarray) else products.toarray()
+
+
+def squared_lengths(values: Matrix) -> Array:
+    return np.einsum("ij,ij->i", values, values) if isinstance(values, np.ndarray) else values.power(2).sum(axis=1)
+
+
+def squared_distances(left: Matrix, right: Matrix) -> Array:
+    distances = dot_products(left, right)
+    distances *= -2
+    distances += squared_lengths(left)[:, None]
+    distances += squared_lengths(right)
+    return np.maximum(distances, 0, out=distances)
