@@ -2,19 +2,27 @@
 
 import argparse
 import csv
+import math
 import os
 import random
 import subprocess
 import sys
-import tempfile
-import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 Row = dict[str, str]
+PHOTOS = ["photos-coffee-leaves", "photos-steel-defects", "photos-flowers17"]
+TEXTS = ["text-sst2", "text-sst5", "text-trec", "text-agnews", "text-banking77"]
 HERE = Path(__file__).parent
 HANDFUL = [sys.executable, "-m", "handful"]
+# A child's peak memory counts from its parent's, so a small process stands between.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=sys.stderr, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,7 @@ def arguments(description: str | None, parts: Sequence[str]) -> argparse.Namespa
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--peer-seeds", type=int, help="fewer seeds for the slow peers; 0 skips them")
     parser.add_argument("--peers", default=HERE.parent / ".venv-peers/bin/python", help="the peers' interpreter")
+    parser.add_argument("--develop", action="store_true", help="score on spare training rows; use this when tuning")
     given = parser.parse_args()
     given.only = given.only or parts
     given.peer_seeds = given.seeds if given.peer_seeds is None else given.peer_seeds
@@ -38,16 +47,16 @@ def arguments(description: str | None, parts: Sequence[str]) -> argparse.Namespa
 
 def measure(*commands: Sequence[object], folder: Path | None = None) -> Usage:
     """Wall time of the commands in turn, and the peak memory of the largest."""
-    start, peak = time.perf_counter(), 0
+    seconds, peak = 0.0, 0
     for command in commands:
-        with tempfile.TemporaryFile("w+") as log:
-            process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log, cwd=folder)
-            _, status, usage = os.wait4(process.pid, 0)
-            if status:
-                log.seek(0)
-                raise RuntimeError(f"{command} failed:\n{log.read()[-2000:]}")
-        peak = max(peak, usage.ru_maxrss)
-    return Usage(time.perf_counter() - start, peak / (1e6 if sys.platform == "darwin" else 1e3))
+        done = subprocess.run(
+            [sys.executable, "-c", _LAUNCHER, *map(str, command)], capture_output=True, text=True, cwd=folder
+        )
+        if done.returncode:
+            raise RuntimeError(f"{command} failed:\n{done.stderr[-2000:]}")
+        own_seconds, own_peak = done.stdout.split()
+        seconds, peak = seconds + float(own_seconds), max(peak, int(own_peak))
+    return Usage(seconds, peak / (1e6 if sys.platform == "darwin" else 1e3))
 
 
 def forget_features(work: Path) -> None:
@@ -88,6 +97,24 @@ def shots(rows: Iterable[Row], each: int, seed: int, label: str = "label") -> li
         members = [row for row in rows if row[label] == name]
         drawn += rng.sample(members, each) if len(members) >= each else members
     return drawn
+
+
+def draw(train: list[Row], test: list[Row], each: int, seed: int, develop: bool) -> tuple[list[Row], list[Row]]:
+    """A few labels, and the rows to score them on."""
+    drawn = shots(train, each, seed)
+    if develop:
+        taken = set(map(id, drawn))
+        test = [row for row in random.Random(0).sample(train, len(train)) if id(row) not in taken]
+    return drawn, test[:3100]
+
+
+def table_rows(data: Path, name: str) -> list[Row]:
+    """With the answer in `label`. For ames that is the log of the price."""
+    label = {"credit": "Status", "penguins": "species", "ames": "SalePrice"}[name]
+    rows = read_rows(data / f"tables-{name}/{name}.csv")
+    answers = [str(math.log(float(row[label]))) if name == "ames" else row[label] for row in rows]
+    inputs = [key for key in rows[0] if key not in (label, "Order", "PID")]
+    return [{key: row[key] for key in inputs} | {"label": answer} for row, answer in zip(rows, answers, strict=True)]
 
 
 def print_row(*cells: object) -> None:

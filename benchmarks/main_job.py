@@ -1,6 +1,5 @@
 """Fit and predict against the usual tool of each field; then the speed of small and large jobs."""
 
-import math
 import random
 import tempfile
 from argparse import Namespace
@@ -12,14 +11,18 @@ from statistics import mean, median
 from harness import (
     HANDFUL,
     HERE,
+    PHOTOS,
+    TEXTS,
     Row,
     arguments,
+    draw,
     forget_features,
     measure,
     print_header,
     print_row,
     read_rows,
     shots,
+    table_rows,
     train_and_test,
     write_rows,
 )
@@ -27,8 +30,6 @@ from PIL import Image
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 
-PHOTOS = ["photos-coffee-leaves", "photos-steel-defects", "photos-flowers17"]
-TEXTS = ["text-sst2", "text-sst5", "text-trec", "text-agnews", "text-banking77"]
 Draw = tuple[list[Row], list[Row]]
 
 
@@ -76,8 +77,8 @@ def run(contest: Contest, work: Path, python: Path) -> None:
 
 def few_shot(given: Namespace, name: str, peers: dict[str, list[str]]) -> Contest:
     train, test = train_and_test(given.data, name)
-    draws = [(shots(train, 8, seed), test[:500]) for seed in range(given.seeds)]
-    return Contest(name, draws, accuracy, peers, given.peer_seeds)
+    draws = [draw(train, test, 8, seed, given.develop) for seed in range(given.seeds)]
+    return Contest(name, [(drawn, scored[:500]) for drawn, scored in draws], accuracy, peers, given.peer_seeds)
 
 
 def contests(given: Namespace) -> list[Contest]:
@@ -96,29 +97,24 @@ def contests(given: Namespace) -> list[Contest]:
 
 
 def table_contests(given: Namespace) -> list[Contest]:
-    def labelled(name: str, label: str, read: Callable[[str], str] = str) -> list[Row]:
-        rows = read_rows(given.data / f"tables-{name}/{name}.csv")
-        return [
-            {key: row[key] for key in row if key not in (label, "Order", "PID")} | {"label": read(row[label])}
-            for row in rows
-        ]
-
     def folds(rows: list[Row], each: int) -> list[Draw]:
-        splits = StratifiedKFold(5, shuffle=True, random_state=0).split(rows, [row["label"] for row in rows])
+        splits = StratifiedKFold(5, shuffle=True, random_state=int(given.develop)).split(
+            rows, [row["label"] for row in rows]
+        )
         parts = [([rows[row] for row in train], [rows[row] for row in test]) for train, test in splits]
         return [(shots(train, each, seed), test) for train, test in parts for seed in range(given.seeds)]
 
-    houses = labelled("ames", "SalePrice", lambda price: str(math.log(float(price))))
+    houses = table_rows(given.data, "ames")
     early, late = (
         [row for row in houses if row["Yr Sold"] <= "2008"],
-        [row for row in houses if row["Yr Sold"] == "2010"],
+        [row for row in houses if row["Yr Sold"] == ("2009" if given.develop else "2010")],
     )
     sales = [(random.Random(seed).sample(early, 100), late) for seed in range(5 * given.seeds)]
     peers = {"LightGBM": ["tables.py", "lightgbm"], "linear": ["tables.py", "linear"]}
     return [
-        Contest("credit, ROC AUC", folds(labelled("credit", "Status"), 50), auc, peers, 5 * given.seeds),
+        Contest("credit, ROC AUC", folds(table_rows(given.data, "credit"), 50), auc, peers, 5 * given.seeds),
         Contest("ames, RMSE of log price", sales, log_rmse, peers, 5 * given.seeds),
-        Contest("penguins, accuracy", folds(labelled("penguins", "species"), 33), accuracy, peers, 5 * given.seeds),
+        Contest("penguins, accuracy", folds(table_rows(given.data, "penguins"), 33), accuracy, peers, 5 * given.seeds),
     ]
 
 

@@ -2,19 +2,19 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from handful.checks.survey import SKETCH_SIDE, sketches
-from handful.data.dataset import Dataset
-from handful.validation.folds import components, joined
+from handful.checks.crops import cropped_pairs
+from handful.checks.neighbours import neighbourhoods
+from handful.checks.survey import SKETCH_SIDE, is_tiny, surveyed
+from handful.data.dataset import Dataset, Features
+from handful.validation.folds import components
 from handful.views import Array, unit_rows
 
 _SIZE = 256
 _ALIKE = 0.9
-_LEAF, _TREES = 1024, 6
 _ROW_TOLERANCE = 0.005
 """Table rows are alike if their numbers differ by about this many standard deviations."""
 _TEXT_START = 4000
@@ -43,28 +43,29 @@ class Copies:
             np.zeros(0), [float(np.std(own)) if len(own := each[~np.isnan(each)]) else 0.0 for each in numbers]
         )
         prints = copies._fingerprints(data)
-        copies.prints, families = prints[:, 0].copy(), _families(prints)
+        copies.prints, families = prints[:, 0].copy(), _with_crops(_families(prints), [data])
         if not data.schema.inputs("image", "text"):
             by_chance = _rows_with_a_copy(_families(copies._fingerprints(data, shuffled=True)))
             copies.meaningful = by_chance <= max(0.005 * len(data), 0.3 * _rows_with_a_copy(families))
         return copies, families if copies.meaningful else np.arange(len(data))
 
-    def match(self, data: Dataset) -> tuple[Array, Array]:
-        """Which rows of other data are copies of a training row, and their families among themselves."""
+    def match(self, data: Dataset, training: Dataset | None = None) -> tuple[Array, Array]:
+        """Which rows of other data are copies of a training row, and their families among themselves.
+
+        Crops of training photos are found only if `training` is at hand.
+        """
         if not self.meaningful:
             return np.zeros(len(data), bool), np.arange(len(data))
-        prints = self._fingerprints(data)
-        owners = np.concatenate(
-            [np.arange(len(self.prints)), np.repeat(np.arange(len(data)), prints.shape[1]) + len(self.prints)]
-        )
-        families = joined(owners[-1] + 1, [_link(np.vstack([self.prints, prints.reshape(-1, _SIZE)]), owners)])
-        known, new = np.split(families, [len(self.prints)])
-        return np.isin(new, known), new
+        prints, known = self._fingerprints(data), len(self.prints)
+        owners = np.concatenate([np.arange(known), known + np.repeat(np.arange(len(data)), prints.shape[1])])
+        families = _link(np.vstack([self.prints, prints.reshape(-1, _SIZE)]), owners)
+        old, new = np.split(_with_crops(families, [training, data]) if training else families, [known])
+        return np.isin(new, old), new
 
     def _fingerprints(self, data: Dataset, shuffled: bool = False) -> Array:
         """[row, variant, _SIZE] of int8. An example is known by its photo, else by its text, else by its cells."""
         if images := data.schema.inputs("image"):
-            vectors = _of_sketches(sketches(data, images[0].name))
+            vectors = _of_photos(surveyed(data, images[0].name))
         elif texts := data.schema.inputs("text"):
             vectors = _of_texts([" ".join(parts) for parts in zip(*(data.inputs[f.name] for f in texts), strict=True)])
         else:
@@ -87,13 +88,17 @@ class Copies:
         return np.cos((phases % (2 * np.pi)).astype(np.float32))[:, None]
 
 
-def _of_sketches(details: Array) -> Array:
+def _of_photos(photos: Features) -> Array:
     """In all eight turns and mirrorings, since augmented sets are full of those."""
     projection = _fixed_noise("sketches", SKETCH_SIDE**2).astype(np.float32)
-    details = details.astype(np.float32)
+    details = photos["sketch"].astype(np.float32)
     details = np.sign(details) * np.sqrt(np.abs(details))  # or one strong outline would decide
     turned = (np.rot90(side, turns, (1, 2)) for side in (details, details[:, :, ::-1]) for turns in range(4))
-    return np.stack([own.reshape(len(own), -1) @ projection for own in turned], axis=1)
+    vectors = unit_rows(np.stack([own.reshape(len(own), -1) @ projection for own in turned], axis=1))
+    # Tiny pictures resemble each other by chance. Noise of their own leaves only the closest copies alike.
+    for row in np.flatnonzero(is_tiny(photos) & vectors.any(axis=(1, 2))):
+        vectors[row] += 0.29 * unit_rows(_fixed_noise(photos["sketch"][row].tobytes().hex(), 1))
+    return vectors
 
 
 def _of_texts(texts: list[str]) -> Array:
@@ -124,19 +129,17 @@ def _link(prints: Array, owners: Array) -> Array:
     prints, size, owners = prints[filled], owners[-1] + 1, owners[filled]
     _, first, inverse = np.unique(prints.view(f"V{_SIZE}").ravel(), return_index=True, return_inverse=True)
     edges = [np.array([owners, owners[first][inverse]])]
-    vectors, rng = unit_rows(prints[first].astype(np.float32)), np.random.default_rng(0)
-    for _ in range(1 if len(vectors) <= 4 * _LEAF else _TREES):
-        for leaf in _leaves(vectors, np.arange(len(vectors)), 4 * _LEAF if len(vectors) <= 4 * _LEAF else _LEAF, rng):
-            block = vectors[leaf]
-            edges.append(owners[first][leaf][np.array(np.nonzero(block @ block.T >= _ALIKE))])
+    vectors = unit_rows(prints[first].astype(np.float32))
+    for leaf in neighbourhoods(vectors):
+        block = vectors[leaf]
+        edges.append(owners[first][leaf][np.array(np.nonzero(block @ block.T >= _ALIKE))])
     return components(size, *np.hstack(edges))
 
 
-def _leaves(vectors: Array, rows: Array, most: int, rng: np.random.Generator) -> Iterator[Array]:
-    """Halve along random directions. Alike vectors mostly stay together, and a few such trees miss almost none."""
-    if len(rows) <= most:
-        yield rows
-        return
-    order = np.argsort(vectors[rows] @ rng.standard_normal(_SIZE, np.float32))
-    for half in np.array_split(rows[order], 2):
-        yield from _leaves(vectors, half, most, rng)
+def _with_crops(families: Array, parts: list[Dataset]) -> Array:
+    """Join the families of the rows of `parts`, end to end, whose photos are crops of each other."""
+    if not (images := parts[0].schema.inputs("image")):
+        return families
+    surveys = [surveyed(part, images[0].name) for part in parts]
+    pairs = cropped_pairs({name: np.concatenate([own[name] for own in surveys]) for name in surveys[0]}, families)
+    return components(families.max() + 1, *families[pairs])[families]

@@ -1,4 +1,4 @@
-"""Plain facts about each item that need no model: its traits, and for a photo, a sketch."""
+"""Plain facts about each item that need no model: its traits, and for a photo, small stand-ins."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -12,7 +12,7 @@ from handful.data.images import DECODING
 from handful.encoders.base import Extractor
 from handful.views import Array
 
-SKETCH_SIDE = 32
+SKETCH_SIDE, MINIATURE_SIDE = 32, 48
 
 
 class _ImageSurvey(Extractor):
@@ -22,13 +22,18 @@ class _ImageSurvey(Extractor):
         return [self._survey(image) for image in items]
 
     def _survey(self, image: Image.Image) -> Features:
-        small = image.convert("L").resize((SKETCH_SIDE, SKETCH_SIDE), Image.Resampling.BILINEAR)
-        grey = np.asarray(small, np.float32)
-        # Without its broad light and shade, a sketch tells photos of one kind apart, and survives a change of exposure.
-        detail = grey - np.asarray(small.filter(ImageFilter.BoxBlur(1)), np.float32)
+        small = image.resize((MINIATURE_SIDE, MINIATURE_SIDE), Image.Resampling.BILINEAR)
+        grey = np.asarray(small.convert("L"))
+        colours = np.bincount((np.asarray(small) // 32).reshape(-1, 3) @ [64, 8, 1], minlength=512) / grey.size
+        layout = np.asarray(small.resize((4, 4), Image.Resampling.BILINEAR)).ravel() / 510
+        sketch = image.convert("L").resize((SKETCH_SIDE, SKETCH_SIDE), Image.Resampling.BILINEAR)
+        # Without its broad light and shade, a sketch tells photos of one kind apart and survives a change of exposure.
+        detail = np.asarray(sketch, np.int16) - np.asarray(sketch.filter(ImageFilter.BoxBlur(1)), np.int16)
         return {
-            "sketch": detail.astype(np.float16),
-            "traits": np.array([grey.mean(), image.width / image.height], np.float32),
+            "sketch": detail,
+            "miniature": grey,
+            "gist": np.concatenate([np.sqrt(colours), layout]).astype(np.float16),
+            "traits": np.array([grey.mean(), *image.size], np.float32),
         }
 
 
@@ -41,26 +46,26 @@ def survey_extractors(data: Dataset) -> list[tuple[str, Extractor]]:
     return [(field.name, _survey()) for field in data.schema.inputs("image")]
 
 
-def sketches(data: Dataset, column: str) -> Array:
-    return data.features[column, _survey().identity]["sketch"]
+def surveyed(data: Dataset, column: str) -> Features:
+    return data.features[column, _survey().identity]
+
+
+def is_tiny(photos: Features) -> Array:
+    """At such sizes two honest examples, such as handwritten ones, can be as alike as two copies."""
+    return photos["traits"][:, 1:].min(axis=1) <= 64
 
 
 def traits(data: Dataset) -> dict[str, Array]:
     """Properties that should have nothing to do with the label."""
-    found = {}
+    found: dict[str, Array] = {}
     several = len(data.schema.inputs("image", "text")) > 1
     for field in data.schema.inputs("image", "text"):
         items = data.inputs[field.name]
         if field.kind == "text":
             own = {"text length": np.log1p([len(text) for text in items])}
         else:
-            own = dict(
-                zip(
-                    ("brightness", "picture shape"),
-                    data.features[field.name, _survey().identity]["traits"].T,
-                    strict=True,
-                )
-            )
+            brightness, width, height = surveyed(data, field.name)["traits"].T
+            own = {"brightness": brightness, "picture shape": width / height}
             if all(isinstance(item, Path) for item in items):
                 own["file size"] = np.log1p([item.stat().st_size for item in items])
         found |= {f"{name} of {field.name}" if several else name: values.astype(float) for name, values in own.items()}

@@ -1,6 +1,5 @@
 """Applying a schema to a table. Fitting and predicting parse cells with this same code."""
 
-import unicodedata
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +14,7 @@ from handful.data.kinds import holds_images, infer_kind, names_text_files
 from handful.data.numbers import decimal_mark, is_blank, parse_numbers, shown_mark
 from handful.data.schema import Field, Role, Schema
 from handful.data.table import Table, objects, strings
-from handful.data.text import read_text
+from handful.data.text import read_text, straighten, tidy
 from handful.errors import HandfulError, count, listing, shorten
 from handful.findings import Finding
 from handful.views import Array
@@ -101,7 +100,7 @@ def _with_roles(data: Dataset, table: Table, parser: "_Parser") -> Dataset:
         return table.find(field.name, *aliases) if (field := data.schema.one(role)) else None
 
     def cells(name: str | None) -> Array | None:
-        return None if name is None else objects([_tidy(cell) for cell in strings(table.columns[name])])
+        return None if name is None else objects([tidy(cell) for cell in strings(table.columns[name])])
 
     if (label := place("label", "label", "labels")) is None:
         name = data.schema.having("label")[0].name
@@ -115,10 +114,6 @@ def _with_roles(data: Dataset, table: Table, parser: "_Parser") -> Dataset:
         times=None if time is None else parser.parse(data.schema.having("time")[0], time),
         decimal=parser.decimal,
     )
-
-
-def _tidy(cell: str) -> str:
-    return cell if cell.isascii() and "  " not in cell else " ".join(unicodedata.normalize("NFC", cell).split())
 
 
 class _Parser:
@@ -173,7 +168,7 @@ class _Parser:
                     raise HandfulError(f"{name} is longer than the limit of {limits.TEXT_CHARACTERS:,} characters")
             except (HandfulError, OSError) as error:
                 self.errors[row], text = str(error), ""
-            texts.append(" ".join(unicodedata.normalize("NFC", text.encode(errors="replace").decode()).split()))
+            texts.append(straighten(tidy(text)))
         return objects(texts)
 
 
@@ -181,4 +176,4 @@ def _category(cell: str) -> str:
     """Case is ignored, and so are the leading zeros that a spreadsheet drops."""
     if is_blank(cell) and cell.lower() != "none":
         return ""
-    return (cell.lstrip("0") or "0") if cell.isdigit() else _tidy(cell).casefold()
+    return (cell.lstrip("0") or "0") if cell.isdigit() else straighten(tidy(cell)).casefold()

@@ -1,7 +1,8 @@
 """The examples, a row each."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -51,6 +52,9 @@ class Dataset:
     def label_name(self) -> str:
         return self.schema.having("label")[0].name
 
+    def marked(self, splits: Collection[str]) -> Array:
+        return np.zeros(len(self), bool) if self.splits is None else np.isin(self.splits, list(splits))
+
     def take(self, rows: Array | slice) -> Self:
         if isinstance(rows, np.ndarray) and rows.dtype == bool and rows.all():
             return self
@@ -62,7 +66,7 @@ class Dataset:
         features = {key: pick(arrays) for key, arrays in self.features.items()}
         return replace(self, inputs=pick(self.inputs), features=features, **own)  # type: ignore[arg-type]
 
-    def name_rows(self, rows: Array | list[int], most: int = 4) -> str:
+    def name_rows(self, rows: Array | list[Any], most: int = 4) -> str:
         """For a message: by id where rows have one, else by number."""
         ids = self.ids[rows]
         numbered = ids[:1].tolist() == [str(row) for row in self.rows[rows][:1]]

@@ -13,17 +13,26 @@ from handful.views import Array
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = r"\d{1,2}(st|nd|rd|th|\.)?"
 _YEAR_LAST = re.compile(r"(\d{1,2})([/.-])(\d{1,2})\2(\d{4}|\d\d)\b")
-_DATE = re.compile(
-    rf"([a-z]{{3,9}},? )?(\d{{4}}[/.-]\d\d?[/.-]\d\d?|\d\d?[/-]\d\d?[/-]\d\d|\d\d\.\d\d\.\d\d|\d\d?[/.-]\d\d?[/.-]\d{{4}}"
-    rf"|{_DAY}[ -]{_MONTH}[ ,-]+\d{{2,4}}|{_MONTH} {_DAY},? \d{{4}})([t ,]+\d\d?:\d\d[\d:.]* ?([ap]m)? ?(z|utc|gmt)?[\d:+-]*)?"
-    r"|(19|20)\d\d-(0\d|1[0-2])",
-    re.IGNORECASE,
+_DAYS = (
+    r"\d{4}[/.-]\d\d?[/.-]\d\d?",
+    r"\d\d?[/.-]\d\d?[/.-]\d{4}",
+    r"\d\d?[/-]\d\d?[/-]\d\d|\d\d\.\d\d\.\d\d",
+    rf"{_DAY}[ -]{_MONTH}[ ,-]+\d{{2,4}}",
+    rf"{_MONTH} {_DAY},? \d{{4}}",
 )
+_WEEKDAY, _CLOCK = r"[a-z]{3,9},? ", r"[t ,]+\d\d?:\d\d[\d:.]* ?([ap]m)? ?(z|utc|gmt)?[\d:+-]*"
+_DATE = re.compile(rf"({_WEEKDAY})?({'|'.join(_DAYS)})({_CLOCK})?|(19|20)\d\d-(0\d|1[0-2])", re.IGNORECASE)
+_SERIAL_1970 = 25569
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def looks_like_date(cell: str) -> bool:
     return bool(_DATE.fullmatch(cell))
+
+
+def is_serial_date(cell: str) -> bool:
+    """The day number that a spreadsheet shows once a date loses its format: here, from 1954 to 2064."""
+    return bool(re.fullmatch(r"[2-5]\d{4}(\.\d+)?", cell))
 
 
 def is_day_first(where: str, cells: Sequence[str], known: bool | None = None) -> bool | None:
@@ -49,6 +58,8 @@ def parse_dates(cells: Sequence[str], day_first: bool | None) -> Array:
 
 
 def _parse(cell: str, day_first: bool) -> float:
+    if is_serial_date(cell):
+        return float(cell) - _SERIAL_1970
     if not looks_like_date(cell):
         return np.nan
     with suppress(ValueError):

@@ -36,7 +36,7 @@ def _parse(path: Path, text: str, separator: str) -> list[Row]:
     for quoting in (csv.QUOTE_MINIMAL, csv.QUOTE_NONE) if separator in ("\t", _NO_SEPARATOR) else (csv.QUOTE_MINIMAL,):
         lines = io.StringIO(re.sub(f'" +(?={re.escape(separator)}|\r?$)', '"', text, flags=re.MULTILINE), newline=None)
         grid: list[Row] = []
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True, quoting=quoting)  # type: ignore[arg-type]
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True, quoting=quoting)
         line = 1
         try:
             for row in reader:

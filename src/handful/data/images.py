@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from handful import limits
 from handful.data.text import check_file
@@ -51,7 +51,7 @@ def load_image(source: ImageSource) -> Image.Image:
         raise
     except Image.DecompressionBombError as error:
         raise HandfulError(f"{name} has more pixels than the limit; scale it down") from error
-    except Image.UnidentifiedImageError as error:
+    except UnidentifiedImageError as error:
         raise HandfulError(f"{name} is not an image in a known format") from error
     except Exception as error:  # decoders raise all sorts on damaged bytes
         raise HandfulError(f"{name} is damaged ({error})") from error

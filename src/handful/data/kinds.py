@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from handful.data.dates import looks_like_date
+from handful.data.dates import is_serial_date, looks_like_date
 from handful.data.images import IMAGE_SUFFIXES
 from handful.data.numbers import is_blank, parse_number
 from handful.data.schema import Kind
@@ -44,6 +44,10 @@ def names_text_files(table: Table, column: Array) -> bool:
 
 def infer_kind(table: Table, name: str) -> Kind:
     column = table.columns[name]
+    if re.fullmatch(r"(.* )?(date|day)", words_of_name(name)) and not holds_images(column):
+        filled = [cell for cell in strings(column[:_SAMPLE]) if not is_blank(cell)]
+        if filled and all(map(is_serial_date, filled)):
+            return "date"
     if column.dtype != object:
         return "number"
     if holds_images(column):

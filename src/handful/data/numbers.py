@@ -1,6 +1,7 @@
 """Numbers as people type them."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
@@ -25,10 +26,12 @@ def is_blank(cell: str) -> bool:
 
 def parse_number(cell: str, mark: str) -> float:
     """NaN for anything but a finite number with this decimal mark. `12%` is 0.12 and `(5)` is -5."""
-    text = _DRESSING.sub("", cell).replace("\N{MINUS SIGN}", "-").strip().lower()
+    text = _DRESSING.sub("", unicodedata.normalize("NFKC", cell)).replace("\N{MINUS SIGN}", "-").strip().lower()
     scale = 1
     if text.startswith("(") and text.endswith(")"):
         text, scale = text[1:-1], -1
+    elif text.endswith("-"):  # as ledgers write it
+        text, scale = text[:-1], -1
     if text.endswith("%"):
         text, scale = text[:-1].rstrip(), scale * 100
     if not _SHAPES[mark].fullmatch(text):

@@ -114,9 +114,17 @@ def _unused(table: Table, names: list[str], kinds: dict[str, Kind], used: Collec
     """Columns beside a photo or free text often hold other answers, so they are inputs only on request."""
     images = [name for name in names if kinds[name] == "image"]
     texts = [name for name in names if kinds[name] == "text"]
-    reasons = {}
+    # A column of occasional remarks must not push out the columns that every row has.
+    remarks = [name for name in texts if name_key(name) not in TEXT_NAMES and np.mean(table.columns[name] == "") > 0.5]
+    remarks = (
+        remarks
+        if any(not is_identifier(name, kinds[name], table.columns[name]) for name in names if name not in remarks)
+        else []
+    )
+    texts = [name for name in texts if name not in remarks]
+    reasons = {name: "mostly empty" for name in remarks if name not in used}
     for name in names:
-        if name in used:
+        if name in used or name in remarks:
             continue
         if table.named and is_identifier(name, kinds[name], table.columns[name]):
             reasons[name] = "an identifier"

@@ -35,5 +35,9 @@ class Schema:
     def inputs(self, *kinds: Kind) -> list[Field]:
         return [field for field in self.having("input") if not kinds or field.kind in kinds]
 
+    def reassign(self, role: Role, name: str | None) -> "Schema":
+        others = (field for field in self.fields if field.role != role)
+        return Schema((*others, *([] if name is None else [Field(name, "category", role)])))
+
     def names(self) -> list[str]:
         return [field.name for field in self.fields if field.role != "unused"]

@@ -1,11 +1,25 @@
 """Files as bytes and as text."""
 
+import re
+import unicodedata
 from pathlib import Path
 
 from handful import limits
 from handful.errors import HandfulError
 
 TEXT_SUFFIXES = (".txt", ".md", ".rst", ".text")
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x7f\u200b\u2060\ufeff\ud800-\udfff]")
+_STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
+
+
+def tidy(text: str) -> str:
+    """Without differences that a reader would not see: spacing, colour codes, the Unicode form."""
+    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
+
+
+def straighten(text: str) -> str:
+    """As typed on a plain keyboard: no curly quotes and no full-width letters."""
+    return text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_STRAIGHT_QUOTES)
 
 
 def check_file(path: Path, most: int = limits.FILE_BYTES) -> None:
@@ -21,6 +35,6 @@ def read_text(path: Path, most: int = limits.FILE_BYTES) -> str:
 
     check_file(path, most)
     text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-    if "\0" in text:
+    if text.count("\0") > len(text) / 100:
         raise HandfulError(f"{path} is not text; save it as UTF-8")
-    return text
+    return text.replace("\0", "")

@@ -101,7 +101,8 @@ def keep(entries: Mapping[bytes, Features]) -> None:
 
 
 def _bytes_used(connection: sqlite3.Connection) -> int:
-    query = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+    query = """SELECT (page_count - freelist_count) * page_size
+        FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
     return connection.execute(query).fetchone()[0]
 
 

@@ -59,7 +59,7 @@ def lineups(data: Dataset, options: Options) -> list[Lineup]:
             if not data.schema.inputs(*kinds[name]):
                 raise HandfulError(
                     f"the encoder {name} reads {listing(kinds[name])}, but the inputs are "
-                    f"{listing(dict.fromkeys(field.kind for field in fields))}; choose another, or add a column with --use"
+                    f"{listing(dict.fromkeys(field.kind for field in fields))}; choose another, or add one with --use"
                 )
         found.append(_lineup({f: [n for n in names if f.kind in kinds[n]] or defaults[f][0] for f in fields}))
     return found

@@ -1,5 +1,5 @@
 """Why a model answered as it did. Parts of an example are hidden in turn, so it works for any encoder and head."""
 
-from handful.explaining.explain import Explanation, explain
+from handful.explaining.effects import Explanation, explain
 
 __all__ = ["Explanation", "explain"]

@@ -14,7 +14,7 @@ from handful.validation.metrics import RMSE
 from handful.views import Array
 
 if TYPE_CHECKING:
-    from handful.explaining.explain import Explanation
+    from handful.explaining.effects import Explanation
 
 _FOR, _AGAINST = (0, 190, 130), (235, 70, 30)
 

@@ -42,7 +42,9 @@ class Patches(Parts):
         return self.shape[0] * self.shape[1]
 
     def without(self, hidden: Collection[int]) -> Image.Image:
-        return Image.fromarray(np.where(np.isin(self._places, list(hidden))[..., None], self._cover, self.image))
+        return Image.fromarray(
+            np.where(np.isin(self._places, list(hidden))[..., None], self._cover, np.asarray(self.image))
+        )
 
 
 class Words(Parts):

@@ -36,8 +36,8 @@ def take_in(source: Any, label: Any, test: Any, options: Options) -> Intake:
     data, findings = bind(table, schema, labelled=True, lenient=True)
 
     held = None
-    if schema.one("split") and data.splits is not None:
-        training, tested = (np.isin(data.splits, list(names)) for names in (TRAINING_SPLITS, TEST_SPLITS))
+    if schema.one("split"):
+        training, tested = data.marked(TRAINING_SPLITS), data.marked(TEST_SPLITS)
         findings += left_out(data, ~training & ~tested, "marked neither train nor test", "Mark them train to use them.")
         if test is not None:
             findings += left_out(data, tested, "marked test, as --test is given", "Drop --test to score on them.")

@@ -25,7 +25,12 @@ class Folds:
     @cached_property
     def scored(self) -> Array:
         """Which rows get a held-out score."""
-        return np.ones(len(self.units), bool) if self.splits is None else self.splits[:, 1].any(axis=0)
+        return np.ones(len(self.units), bool) if self.splits is None else self.splits[:, 1].sum(axis=0) > 0
+
+    def shortfall(self, strata: Array) -> float:
+        """The share of its own stratum that goes when a typical row's unit is held out."""
+        cells = np.unique(self.units * (strata.max() + 1) + strata, return_inverse=True)[1]
+        return float(np.mean(np.minimum(np.bincount(cells)[cells] / np.bincount(strata)[strata], 0.5)))
 
     def members(self) -> list[Array]:
         order = np.argsort(self.units, kind="stable")
@@ -36,7 +41,7 @@ class Folds:
         if self.splits is None:
             return Folds(units)
         splits = self.splits[..., rows]
-        return Folds(units, splits[splits.any(axis=2).all(axis=1)])
+        return Folds(units, splits[splits.sum(axis=2).min(axis=1) > 0])
 
 
 @dataclass(frozen=True)

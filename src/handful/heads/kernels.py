@@ -25,7 +25,7 @@ def similarity(distances: Array, curvature: float) -> Array:
 
 
 def term_kernels(terms: Sequence[Term], left: Sequence[Matrix], right: Sequence[Matrix]) -> dict[Term, Array]:
-    kernels = {}
+    kernels: dict[Term, Array] = {}
     for view in dict.fromkeys(view for view, _ in terms):
         distances = squared_distances(left[view], right[view])
         kernels |= {term: similarity(distances, term[1]) for term in terms if term[0] == view}

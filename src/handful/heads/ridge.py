@@ -93,7 +93,9 @@ class KernelRidge(Head):
         coefficients: dict[Term, Array] = {}
         intercept, strength = np.zeros(problem.targets.shape[1]), 0.0
         worthwhile = shares > 1e-4
-        for place, share in zip(np.flatnonzero(worthwhile), shares[worthwhile] / shares[worthwhile].sum(), strict=True):
+        for place, share in zip(
+            np.flatnonzero(worthwhile).tolist(), shares[worthwhile] / shares[worthwhile].sum(), strict=True
+        ):
             setting = candidates[place].setting
             own, offset = setting.spectrum.solve(problem.targets - setting.name_strength * likeness, setting.penalty)
             for term, part in setting.mixture.items():

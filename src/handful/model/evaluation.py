@@ -42,7 +42,8 @@ class Evaluation:
         return scores | {"rows": self.scores.rows} | own
 
 
-def evaluate(pipeline: Pipeline, data: Dataset, known_groups: Array | None = None) -> Evaluation:
+def evaluate(pipeline: Pipeline, data: Dataset, training: Dataset | None = None) -> Evaluation:
+    """With the `training` rows at hand, more kinds of overlap are found."""
     task = pipeline.task
     labelled = task.labelled(data)
     findings = left_out(data, ~labelled, f"of {data.source} without a label", "Label them to have them scored.")
@@ -57,7 +58,7 @@ def evaluate(pipeline: Pipeline, data: Dataset, known_groups: Array | None = Non
     data = data.take(data.usable)
 
     truth, inference = task.truth(data), pipeline.infer(data)
-    seen, families = pipeline.copies.match(data)
+    seen, families = pipeline.copies.match(data, training)
     units = joined(len(data), [families, data.groups])
     scores = task.score(truth, inference.outputs, units)
 
@@ -65,8 +66,8 @@ def evaluate(pipeline: Pipeline, data: Dataset, known_groups: Array | None = Non
         return score(scores.headline.metric, task.metric, truth[rows], inference.outputs[rows], families[rows])
 
     overlaps = {"copies or near copies of training rows": seen}
-    if known_groups is not None and data.groups is not None:
-        overlaps["from groups that are also in training"] = np.isin(data.groups, known_groups[known_groups != ""])
+    if training and training.groups is not None and data.groups is not None:
+        overlaps["from groups that are also in training"] = np.isin(data.groups, training.groups[training.groups != ""])
     for what, rows in overlaps.items():
         if rows.any():
             rest = (

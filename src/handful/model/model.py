@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from handful.checks.rows import left_out
 from handful.data.binding import bind
-from handful.data.schema import TEST_SPLITS, TRAINING_SPLITS, Field, Schema
+from handful.data.schema import TEST_SPLITS, TRAINING_SPLITS
 from handful.data.sources import read_labelled, read_table
 from handful.findings import Finding
 from handful.model.answers import Answers, answer
@@ -66,7 +67,7 @@ class Model:
         import polars as pl
 
         columns = self.answers(data, probabilities=probabilities, min_confidence=min_confidence).columns
-        types = {name: pl.Float64 for name in columns} | {"unfamiliar": pl.Boolean}
+        types = dict.fromkeys(columns, pl.Float64) | {"unfamiliar": pl.Boolean}
         texts = ["id", "error", *(("prediction", "plausible") if self.classes else ())]
         return pl.DataFrame(columns, types | dict.fromkeys(texts, pl.String))
 
@@ -81,22 +82,15 @@ class Model:
         """Score on labelled data. If it marks some rows as `test` and others as `train`, on the test rows."""
         schema = self.pipeline.schema
         table, label = read_labelled(data, label, schema.names())
-        for role, name in (("label", label), ("group", group)):
-            if name is not None:
-                named = (
-                    []
-                    if role == "group" and name.lower() == "none"
-                    else [Field(table.require(name, f"--{role}"), "category", role)]
-                )  # type: ignore[arg-type]
-                schema = Schema((*(field for field in schema.fields if field.role != role), *named))
+        if label is not None:
+            schema = schema.reassign("label", table.require(label, "--label"))
+        if group is not None:
+            schema = schema.reassign("group", None if group.lower() == "none" else table.require(group, "--group"))
         dataset, findings = bind(table, schema, labelled=True)
-        if dataset.splits is not None and (tested := np.isin(dataset.splits, list(TEST_SPLITS))).any():
-            if np.isin(dataset.splits, list(TRAINING_SPLITS)).any():
-                message = f"Scored only the {tested.sum():,} rows marked test. To score all, remove the split."
-                findings.append(
-                    Finding("skipped", message, dataset.rows[~tested].tolist(), dataset.ids[~tested].tolist())
-                )
-                dataset = dataset.take(tested)
+        training, tested = dataset.marked(TRAINING_SPLITS), dataset.marked(TEST_SPLITS)
+        if training.any() and tested.any():
+            findings += left_out(dataset, ~tested, "not marked test", "To score them too, remove the split.")
+            dataset = dataset.take(tested)
         evaluation = evaluate(self.pipeline, dataset)
         return replace(evaluation, findings=evaluation.findings + findings)
 

@@ -19,8 +19,7 @@ def warning(task: Task, scores: Scores) -> str | None:
     """Said first, if the model is no clear gain over the trivial answer."""
     metrics, trivial = task.metrics(), task.baseline()[0]
     name, score = scores.headline.metric, scores.headline
-    worst = score.high if metrics[name].scale == "error" else score.low
-    if metrics[name].better(worst, scores.baselines[name]):
+    if scores.clear_gain:
         return None
     if not metrics[name].better(score.value, scores.baselines[name]):
         verdict = f"This model does not beat {trivial}"

@@ -52,6 +52,8 @@ def delimited(columns: Columns, separator: str = ",") -> str:
 def _cell(value: Any) -> Any:
     if isinstance(value, bool):
         return str(value).lower()
+    if isinstance(value, float):
+        return f"{value:.12g}" if abs(value) > 1 else f"{value:.7g}"
     if isinstance(value, str) and _FORMULA.match(value) and not _HARMLESS.fullmatch(value):
         return f"'{value}"  # or a spreadsheet would run it; handful's reader takes the mark off again
     return value

@@ -9,13 +9,13 @@ from handful.data.dataset import Dataset
 from handful.findings import Finding
 from handful.store.archive import State
 from handful.validation.figures import Figure
-from handful.validation.intervals import Scores, score
+from handful.validation.intervals import Scores, is_clear_gain, score
 from handful.validation.metrics import Metric
 from handful.views import Array
 
 
 class Task(ABC):
-    """Three arrays of a row an example recur: `truth` from the labels, `scores` from a head, and calibrated `outputs`."""
+    """Three arrays recur, a row an example: `truth` from labels, `scores` from a head, calibrated `outputs`."""
 
     name: ClassVar[str]
     """As users know it."""
@@ -76,13 +76,12 @@ class Task(ABC):
     def metrics(self) -> dict[str, Metric]:
         """The headline one first."""
 
-    def score(self, truth: Array, outputs: Array, units: Array, widen: float = 1.0) -> Scores:
+    def score(self, truth: Array, outputs: Array, units: Array, shortfall: float | None = None) -> Scores:
         metrics, trivial = self.metrics(), np.tile(self.baseline()[1], (len(truth), 1))
-        return Scores(
-            {name: score(name, metric, truth, outputs, units, widen) for name, metric in metrics.items()},
-            {name: float(metric.compute(truth, trivial)) for name, metric in metrics.items()},
-            len(truth),
-        )
+        scores = {name: score(name, metric, truth, outputs, units, shortfall) for name, metric in metrics.items()}
+        baselines = {name: float(metric.compute(truth, trivial)) for name, metric in metrics.items()}
+        clear = is_clear_gain(self.metric, next(iter(scores.values())), truth, outputs, trivial, units)
+        return Scores(scores, baselines, len(truth), clear)
 
     @property
     def metric(self) -> Metric:

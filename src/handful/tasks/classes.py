@@ -36,7 +36,7 @@ class ClassTask(Task):
         return truth
 
     def doubt(self, scores: Array) -> Array:
-        return -scores.max(axis=1)
+        return -np.minimum(scores.max(axis=1), 1)
 
     def joined(self, chosen: Array, outputs: Array) -> Array:
         """The names of each row's chosen classes, likeliest first."""
@@ -103,6 +103,6 @@ class ClassTask(Task):
         shown = np.unique(np.linspace(min(4, len(order) // 4), len(order) - 1, 120).astype(int))
         note = "The most confident rows are answered first."
         if (sure := confidence >= 0.8).sum() >= 5 and not sure.all():
-            note += f" With --min-confidence 0.8, {sure.mean():.0%} are answered and {right[sure].mean():.0%} of those are right."
+            note += f" --min-confidence 0.8 answers {sure.mean():.0%}, and {right[sure].mean():.0%} of those rightly."
         series = Series(answered[shown] / len(order), accuracy[shown], "line")
         return Plot("Leaving doubtful rows to a person", note, "Share answered", "Right", [series], True, True)

@@ -25,7 +25,7 @@ class Classify(ClassTask):
         super().__init__(data)
         if len(self.classes) == len(data) > 20:
             raise HandfulError(
-                f"{data.source}: every row has its own {data.label_name}, so there are no classes to learn; check --label"
+                f"{data.source}: every row has its own {data.label_name}, so nothing can be learned; check --label"
             )
 
     def names_in(self, data: Dataset) -> list[list[str]]:

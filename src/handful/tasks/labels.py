@@ -10,6 +10,7 @@ from handful import limits
 from handful.data.dataset import Dataset
 from handful.data.kinds import is_number
 from handful.data.numbers import decimal_mark, is_blank, parse_numbers
+from handful.data.text import straighten
 from handful.errors import HandfulError
 from handful.views import Array
 
@@ -57,10 +58,11 @@ def split_labels(data: Dataset) -> list[list[str]]:
 
 
 def class_key(name: str) -> str:
-    """`Cat` and `cat` are one class, as are `1.0` and `1`. `A` and `a`, or `Aa` and `aa`, are not, nor `007` and `7`."""
+    """`Cat` and `cat.` are one class, as are `1.0` and `1`. `Aa` and `aa` are not, nor are `007` and `7`."""
     if re.fullmatch(r"-?\d+\.0+", name):
         return name.partition(".")[0]
-    return name.casefold() if len(name) > 2 or name.casefold() in ("no", "ok") else name
+    plain = re.sub(r"(?<=[^\W\d]{2})\.$", "", straighten(name))
+    return plain.casefold() if len(plain) > 2 or plain.casefold() in ("no", "ok") else name
 
 
 def class_names(data: Dataset, names: Iterable[str]) -> list[str]:

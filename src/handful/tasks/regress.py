@@ -14,7 +14,7 @@ from handful.validation.metrics import Metric
 from handful.views import Array
 
 _LOG = "log of the label"
-_SKEWED = 0.5
+_SKEWED = 1.0
 _GROSS = 10
 
 
@@ -36,8 +36,9 @@ class Regress(Task):
     def truth(self, data: Dataset) -> Array:
         values = label_numbers(data)
         for row in np.flatnonzero(np.isnan(values))[:1]:
+            cell = shorten(data.required_labels[row], 30)
             raise HandfulError(
-                f"{data.source}, row {data.rows[row]}: {data.label_name} is {shorten(data.required_labels[row], 30)!r}, "
+                f"{data.source}, row {data.rows[row]}: {data.label_name} is {cell!r}, "
                 "not a number; write a number or leave it empty"
             )
         return values[:, None]
@@ -47,7 +48,7 @@ class Regress(Task):
         return ["", _LOG] if self.lowest > 0 and skew > _SKEWED else [""]
 
     def encode(self, truth: Array, coding: str) -> Array:
-        """Scaled by the geometric mean, squared errors of logs compare with plain ones as likelihoods (Box and Cox)."""
+        """Scaled by the geometric mean, errors of logs compare with plain ones as likelihoods (Box and Cox)."""
         return self.typical * np.log(np.maximum(truth, self.lowest / 100)) if coding else truth
 
     def decode(self, scores: Array, coding: str) -> Array:

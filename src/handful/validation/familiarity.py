@@ -11,7 +11,7 @@ from handful.views import Array, Matrix, View, squared_distances
 
 FALSE_ALARMS = 0.05
 _MOST_ROWS = 2000
-_DOUBT_SHARE = 0.5
+_MOST_DOUBT = 2.5
 
 
 @dataclass
@@ -43,7 +43,9 @@ class Familiarity:
         scored = problem.folds.scored[sample]
         nearest, doubts = nearest[scored], doubts[sample][scored]
         if doubts.std() > 1e-9:
-            familiarity.doubt_weight = _DOUBT_SHARE / (1 - _DOUBT_SHARE) * float(nearest.std() / doubts.std())
+            # Between two classes doubt is ordinary; among many, it more often means that none fits.
+            trust = min(_MOST_DOUBT, (problem.targets.shape[1] - 1) / 2)
+            familiarity.doubt_weight = trust * float(nearest.std() / doubts.std())
         joined = nearest + familiarity.doubt_weight * doubts
         familiarity.typical = float(np.median(joined))
         familiarity.bound = max(conformal_bound(joined, 1 - FALSE_ALARMS), familiarity.typical + 1e-3)

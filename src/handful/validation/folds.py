@@ -44,6 +44,6 @@ def make_folds(units: Array, times: Array | None) -> Folds:
     splits = [(train, test) for train, test in splits if train.sum() >= 2]
     if not splits:
         raise HandfulError(
-            "no period has earlier rows to learn from, other than of its own groups; leave out --time, or add --group none"
+            "no period has earlier rows of other groups to learn from; leave out --time, or add --group none"
         )
     return Folds(units, np.array(splits))

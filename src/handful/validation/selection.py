@@ -26,11 +26,11 @@ class Trial:
     restore_class_shares: bool
 
     @cached_property
-    def _offset(self) -> Array | float:
+    def _offset(self) -> Array:
         """Holding a row out makes its class rarer, which biases its score; this puts the overall shares back."""
         folds, targets = self.problem.folds, self.problem.targets
         if not self.restore_class_shares or folds.splits is not None:
-            return 0.0
+            return np.zeros(targets.shape[1])
         held = np.zeros((folds.units.max() + 1, targets.shape[1]))
         np.add.at(held, folds.units, targets)
         rest = (targets.sum(axis=0) - held) / (len(targets) - np.bincount(folds.units))[:, None]
@@ -66,11 +66,23 @@ class Trial:
     @cached_property
     def nested(self) -> tuple[Array, Array]:
         """For each row, its scores and the trial's demerit, with the blend weighed on the other units alone."""
-        others = np.maximum(self.unit_losses.sum(axis=1, keepdims=True) - self.unit_losses, 0)
+        others = np.maximum(self.unit_losses.sum(axis=1, keepdims=True) - self.unit_losses + self._help_given(), 0)
         units = self.problem.folds.units
         shares = self.problem.evidence(others)[:, units]
         scores = sum(share[:, None] * each.scores for share, each in zip(shares, self.candidates, strict=True))
-        return self.decode(scores + self._offset), self._demerit(others)[units]
+        return self.decode(self._offset + scores), self._demerit(others)[units]
+
+    def _help_given(self) -> Array:
+        """[candidate, unit]: about how much each unit's labels lowered the loss of the others.
+
+        Influence is mutual, so this is what the others did for it. Left in, a unit would vote for the candidates
+        that happen to suit it, and random labels would score three points above chance.
+        """
+        problem = self.problem
+        mean, weights = problem.targets.mean(axis=0), problem.importance * problem.folds.scored
+        pulls = (problem.targets - mean) * weights[:, None]
+        agreement = (np.einsum("ij,ij->i", pulls, each.scores + self._offset - mean) for each in self.candidates)
+        return np.array([np.bincount(problem.folds.units, 2 * own) for own in agreement])
 
     def finish(self) -> Predictor:
         return self.head.finish(self.problem, self.candidates, self.shares)

@@ -28,7 +28,6 @@ from handful.tasks.base import Task
 from handful.validation.curve import learning_curve
 from handful.validation.familiarity import Familiarity
 from handful.validation.folds import joined, make_folds
-from handful.validation.intervals import CROSS_VALIDATED
 from handful.validation.selection import Trial, honest_scores, winner
 from handful.views import Array
 
@@ -63,7 +62,7 @@ def fit(data: Any, label: Any = None, *, test: Any = None, **options: Any) -> Mo
         trial, held_out, scored = chosen.trial, honest_scores(trials), folds.scored
         task.calibrate(truth[scored], held_out[scored], chosen.coding)
         outputs = task.outputs(held_out[scored])
-        scores = task.score(truth[scored], outputs, folds.units[scored], CROSS_VALIDATED)
+        scores = task.score(truth[scored], outputs, folds.units[scored], folds.shortfall(task.strata(truth)))
         familiarity = Familiarity.fit(trial.problem, task.doubt(trial.nested[0]))
         pipeline = Pipeline(
             train.schema,
@@ -83,7 +82,7 @@ def fit(data: Any, label: Any = None, *, test: Any = None, **options: Any) -> Mo
         curve = learning_curve(trial, task.strata(truth), truth, task.outputs, task.metric, scores.headline.value)
         flattering = _random_split_score(trial, task, truth, scores.headline.value)
 
-    evaluation = evaluate(pipeline, intake.test, train.groups) if intake.test else None
+    evaluation = evaluate(pipeline, intake.test, train) if intake.test else None
     findings += evaluation.findings if evaluation else []
     record = Record(
         data=replace(validated, features={}),
@@ -96,7 +95,7 @@ def fit(data: Any, label: Any = None, *, test: Any = None, **options: Any) -> Mo
         outputs=outputs,
         suspicion=suspicion,
         scores=scores,
-        test=evaluation and evaluation.scores,
+        test=evaluation.scores if evaluation else None,
         random_split=flattering,
         curve=curve,
         ranking=_ranking(attempts, task, truth),

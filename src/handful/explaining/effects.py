@@ -100,8 +100,7 @@ def _nearest(pipeline: Pipeline, examples: Dataset, data: Any) -> Sequence[Datas
     known = bind(
         read_table(data, pipeline.schema.names(), labelled=True), pipeline.schema, labelled=True, lenient=True
     )[0]
-    tested = np.isin(known.splits, list(TEST_SPLITS)) if known.splits is not None else False
-    known = pipeline.with_features(known.take(pipeline.task.labelled(known) & ~np.asarray(tested)))
+    known = pipeline.with_features(known.take(pipeline.task.labelled(known) & ~known.marked(TEST_SPLITS)))
     if not known.usable.any():
         raise HandfulError(f"{known.source} has no labelled training row; give --data what the model was fitted on")
     known = known.take(known.usable)
