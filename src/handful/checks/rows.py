@@ -5,6 +5,7 @@ import numpy as np
 from handful.data.dataset import Dataset
 from handful.errors import count, listing
 from handful.findings import Finding
+from handful.validation.metrics import show_number
 from handful.views import Array
 
 _SUSPECT = 0.6
@@ -44,7 +45,7 @@ def label_errors(data: Dataset, suspicion: Array, predictions: Array) -> list[Fi
     rows = np.argsort(-suspicion, kind="stable")[: int((suspicion > _SUSPECT).sum())]
     if not len(rows):
         return []
-    said = (f"{value:.4g}" if isinstance(value, float) else value for value in predictions[rows])
+    said = (show_number(value) if isinstance(value, float) else value for value in predictions[rows])
     pairs = listing(
         (f"{given} looks like {own}" for given, own in zip(data.required_labels[rows], said, strict=True)), 2
     )

@@ -22,7 +22,7 @@ class Extractor(ABC):
     @property
     @abstractmethod
     def identity(self) -> str:
-        """Changes whenever the result for some item would."""
+        """Changes whenever the result for some item would. Raise its version number when `extract` changes."""
 
     @abstractmethod
     def extract(self, items: Sequence[Any]) -> list[Features]:

@@ -10,7 +10,7 @@ from PIL import Image
 from handful.data.schema import Schema
 from handful.explaining.parts import Cell, Patches, Words
 from handful.report.page import cell_text, data_address, example, picture, write_page
-from handful.validation.metrics import RMSE
+from handful.validation.metrics import show_number
 from handful.views import Array
 
 if TYPE_CHECKING:
@@ -33,13 +33,13 @@ def _item(explanation: "Explanation", schema: Schema) -> dict[str, Any]:
         elif isinstance(parts, Words):
             texts.append(list(zip(parts.phrases, effects / largest, strict=True)))
         elif isinstance(parts, Cell):
-            effect = ("+" if effects[0] > 0 else "") + RMSE.show(effects[0])
+            effect = ("+" if effects[0] > 0 else "") + show_number(effects[0])
             cells.append((field.name, cell_text(field.kind, parts.value), effect, effects[0] / largest))
 
     prediction, confidence, nearest = explanation.prediction, explanation.confidence, explanation.nearest
     return {
         "name": f"row {explanation.id}" if explanation.id.isdecimal() else explanation.id,
-        "answer": f"{prediction} ({confidence:.0%})" if isinstance(prediction, str) else RMSE.show(prediction),
+        "answer": f"{prediction} ({confidence:.0%})" if isinstance(prediction, str) else show_number(prediction),
         "unit": "Effect" if confidence is None else "Log odds",
         "pictures": pictures,
         "texts": texts,

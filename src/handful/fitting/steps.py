@@ -1,6 +1,7 @@
 """`fit` and `check`."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, get_args
 
 import numpy as np
@@ -79,7 +80,9 @@ def fit(data: Any, label: Any = None, *, test: Any = None, **options: Any) -> Mo
         findings += duplicates(train, families, truth) + giveaways(train, task, truth, families, intake.ordered)
         findings += label_errors(validated, suspicion, task.answers(outputs)["prediction"])
         findings += task.findings(train, truth, folds.units) + pipeline.findings(train)
-        curve = learning_curve(trial, task.strata(truth), truth, task.outputs, task.metric, scores.headline.value)
+        curve = learning_curve(
+            trial, task.strata(truth), partial(_measure, task, truth), task.metric, scores.headline.value
+        )
         flattering = _random_split_score(trial, task, truth, scores.headline.value)
 
     evaluation = evaluate(pipeline, intake.test, train) if intake.test else None
@@ -127,9 +130,13 @@ def _folds(data: Dataset, families: Array) -> Folds:
     return make_folds(units, data.times)
 
 
+def _measure(task: Task, truth: Array, rows: Array, scores: Array) -> float:
+    return float(task.metric.compute(truth[rows], task.outputs(scores)))
+
+
 def _held_out_metric(trial: Trial, scores: Array, task: Task, truth: Array) -> float:
     scored = trial.problem.folds.scored
-    return float(task.metric.compute(truth[scored], task.outputs(scores[scored])))
+    return _measure(task, truth, scored, scores[scored])
 
 
 def _random_split_score(trial: Trial, task: Task, truth: Array, estimate: float) -> float | None:
@@ -153,7 +160,9 @@ def _ranking(attempts: list[Attempt], task: Task, truth: Array) -> list[Ranked]:
 def _candidates(trial: Trial, task: Task, truth: Array) -> list[Ranked]:
     best = [(trial.candidates[place], trial.shares[place]) for place in np.argsort(-trial.shares)[:_SHOWN_CANDIDATES]]
     return [
-        Ranked(each.name, _held_out_metric(trial, trial.scores_of(each), task, truth), share) for each, share in best
+        Ranked(each.name, _held_out_metric(trial, trial.scores_of(each), task, truth), share)
+        for each, share in best
+        if share >= 0.005
     ]
 
 

@@ -10,7 +10,7 @@ from handful.tasks.labels import label_numbers
 from handful.validation import metrics
 from handful.validation.calibration import conformal_bound
 from handful.validation.figures import Figure, Plot, Series
-from handful.validation.metrics import Metric
+from handful.validation.metrics import Metric, show_number
 from handful.views import Array
 
 _LOG = "log of the label"
@@ -88,7 +88,7 @@ class Regress(Task):
         return ratio / (1 + ratio)
 
     def describe(self) -> str:
-        return f"numbers from {metrics.RMSE.show(self.lowest)} to {metrics.RMSE.show(self.highest)}"
+        return f"numbers from {show_number(self.lowest)} to {show_number(self.highest)}"
 
     def figures(self, truth: Array, outputs: Array) -> list[Figure]:
         shown = slice(None, None, max(1, len(truth) // 1000))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from handful.heads.base import Folds
 from handful.validation.metrics import Metric
 from handful.validation.selection import Trial
 from handful.views import Array
@@ -23,32 +24,41 @@ class LearningCurve:
 
 
 def learning_curve(
-    trial: Trial, strata: Array, truth: Array, outputs: Callable[[Array], Array], metric: Metric, estimate: float
+    trial: Trial, strata: Array, measure: Callable[[Array, Array], float], metric: Metric, estimate: float
 ) -> LearningCurve | None:
-    """Refit the best candidate on fewer units and score it on the rest. None if the data is too small for that."""
-    problem, folds = trial.problem, trial.problem.folds
-    rng = np.random.default_rng(problem.seed)
+    """Refit the best candidate on fewer units. `measure` scores some rows; None if the data is too small for this."""
+    problem, rng = trial.problem, np.random.default_rng(trial.problem.seed)
     half = min(len(problem) // 2, _LARGEST)
     sizes = [size for size in (half // 4, half // 2, half) if size >= max(4, len(np.unique(strata)))]
-    results: dict[int, list[float]] = {}
+    results: dict[int, list[tuple[float, float]]] = {}
     for _ in range(int(np.clip(200 // len(problem), 1, 6))):
-        order = _fair_order(folds.units, strata, rng)
-        unit_sizes = np.cumsum(np.bincount(folds.units)[order])
+        order = _fair_order(problem.folds.units, strata, rng)
         for size in sizes:
-            taken = np.isin(folds.units, order[: max(2, np.searchsorted(unit_sizes, size, "right"))])
-            pools = (taken, ~taken) if folds.splits is None else (taken & folds.splits[-1, 0], folds.splits[-1, 1])
-            train, test = (
-                np.flatnonzero(pools[0]),
-                rng.permutation(np.flatnonzero(pools[1]))[: _MOST_SCORED + 10 * truth.shape[1]],
-            )
-            if len(test) and len(np.unique(folds.units[train])) > 1 and 0.5 * size <= len(train) <= 1.5 * size:
-                scores = trial.refit(train).scores([view.take(test) for view in problem.views])
-                results.setdefault(size, []).append(metric.compute(truth[test], outputs(trial.decode(scores))))
+            train, test = _split(problem.folds, order, size)
+            test = rng.permutation(test)[: _MOST_SCORED + 10 * problem.targets.shape[1]]
+            if len(test) and len(np.unique(problem.folds.units[train])) > 1 and size / 2 <= len(train) <= 1.5 * size:
+                scores = trial.decode(trial.refit(train).scores([view.take(test) for view in problem.views]))
+                results.setdefault(size, []).append((measure(test, scores), measure(test, trial.nested[0][test])))
     if not results:
         return None
-    sizes = [*sorted(results), len(problem)]
-    values = [*(float(np.mean(results[size])) for size in sizes[:-1]), estimate]
+
+    def level(size: int) -> float:
+        """Against the full model on the same rows, so that the luck of the rows drawn cancels."""
+        fewer, full = np.mean(results[size], axis=0)
+        if metric.scale == "error":
+            return float(estimate * fewer / full if full else fewer)
+        return float(np.clip(estimate + fewer - full, 0, 1))
+
+    sizes, values = [*sorted(results), len(problem)], [*map(level, sorted(results)), estimate]
     return LearningCurve(sizes, values, _doubled(np.array(sizes), np.array(values), metric))
+
+
+def _split(folds: Folds, order: Array, size: int) -> tuple[Array, Array]:
+    """The first units of `order` that hold about `size` rows, and the rows that those may be tested on."""
+    allowed = np.ones(len(folds.units), bool) if folds.splits is None else folds.splits[-1, 0]
+    filled = np.cumsum(np.bincount(folds.units, allowed)[order])
+    train = allowed & np.isin(folds.units, order[: max(2, np.searchsorted(filled, size, "right"))])
+    return np.flatnonzero(train), np.flatnonzero(~train if folds.splits is None else folds.splits[-1, 1])
 
 
 def _fair_order(units: Array, strata: Array, rng: np.random.Generator) -> Array:

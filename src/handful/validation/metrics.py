@@ -9,6 +9,10 @@ import numpy as np
 from handful.views import Array
 
 
+def show_number(value: float) -> str:
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:.3g}"
+
+
 @dataclass(frozen=True)
 class Metric:
     title: str
@@ -20,7 +24,7 @@ class Metric:
     def show(self, value: float) -> str:
         if self.scale == "share":
             return f"{value:.1%}"
-        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+        return show_number(value) if self.scale == "error" else f"{round(value, 3) + 0:.3f}"
 
     def better(self, value: float, than: float) -> bool:
         return value < than if self.scale == "error" else value > than
