@@ -22,9 +22,11 @@ class View:
     """Rows compare as `exp(-curvature * distance² / 2)`; at 0, by their dot product."""
     class_names: Array | None = None
     """Where the name of each class lies in this view, if the encoder can read."""
+    lengths: Array | None = None
+    """If rows were scaled to unit length, how long each was; 1 is typical."""
 
     def take(self, rows: Array | slice) -> Self:
-        return replace(self, values=self.values[rows])
+        return replace(self, values=self.values[rows], lengths=None if self.lengths is None else self.lengths[rows])
 
 
 def unit_rows(values: Array) -> Array:

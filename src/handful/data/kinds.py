@@ -16,7 +16,7 @@ from handful.views import Array
 TEXT_NAMES = {"text", "question"}
 _SAMPLE = 300
 _IDENTIFIER_NAME = re.compile(
-    r"(.* )?(\w?id|uuid|guid|key|no\.?|nr|number|#)|id .*|index|idx|order|row|unnamed.*|column 1|file ?name"
+    r"(.* )?([a-z]?id|uuid|guid|key|no\.?|nr|number|#)|id .*|index|idx|order|row|unnamed.*|column 1|file ?name"
 )
 _IDEOGRAPH = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")  # scripts written without spaces
 

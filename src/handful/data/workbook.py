@@ -1,5 +1,6 @@
 """Excel and OpenDocument workbooks."""
 
+import re
 import zipfile
 from collections.abc import Collection
 from pathlib import Path
@@ -10,13 +11,15 @@ from handful.data.table import Table, name_key
 from handful.errors import HandfulError, listing
 from handful.findings import Finding
 
+_FILLED_CELL = re.compile(rb'[<:]c [^>]*?r="([A-Z]+)(\d+)"[^>/]*>')
+
 
 def read(path: Path, expected: Collection[str]) -> Table:
     """The visible sheet that holds the most expected names; among equals, the largest."""
     import fastexcel
 
     try:
-        _check_unpacked_size(path)
+        _check_sizes(path)
         book = fastexcel.read_excel(path)
         sheets = [book.load_sheet(name, header_row=None, dtypes="string") for name in book.sheet_names]
         grids = {
@@ -40,8 +43,25 @@ def read(path: Path, expected: Collection[str]) -> Table:
     return Table(str(path), columns, path.parent, f"sheet {chosen!r}", ".", findings=findings)
 
 
-def _check_unpacked_size(path: Path) -> None:
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > limits.FILE_BYTES:
-                raise HandfulError(f"{path} unpacks to more than the limit of {limits.FILE_BYTES:,} bytes; split it")
+def _check_sizes(path: Path) -> None:
+    """Before the reader starts, since it lays each sheet out in memory from corner to corner."""
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > limits.FILE_BYTES:
+            raise HandfulError(f"{path} unpacks to more than the limit of {limits.FILE_BYTES:,} bytes; split it")
+        for name in archive.namelist():
+            if "worksheets/" in name and name.endswith(".xml"):
+                column, row = _far_corner(archive.read(name))
+                width = sum((ord(letter) - 64) * 26**place for place, letter in enumerate(reversed(column)))
+                if width * row > limits.CELLS / 4:
+                    raise HandfulError(
+                        f"a sheet of {path} reaches to {column}{row}; delete its stray cells, or save it as CSV"
+                    )
+
+
+def _far_corner(sheet: bytes) -> tuple[str, int]:
+    column, row = b"A", 1
+    for cell in _FILLED_CELL.finditer(sheet):
+        column, row = max(column, cell[1], key=lambda letters: (len(letters), letters)), max(row, int(cell[2]))
+    return column.decode(), row

@@ -11,7 +11,7 @@ from handful.data.schema import Field, Kind
 from handful.findings import Finding
 from handful.options import Options
 from handful.store.archive import State
-from handful.views import Array, View, unit_rows
+from handful.views import View, squared_lengths
 
 
 class Extractor(ABC):
@@ -30,6 +30,9 @@ class Extractor(ABC):
 
     def warm_up(self) -> None:  # noqa: B027
         """Load what `extract` needs. Called only if the cache leaves something to do."""
+
+    def cool_down(self) -> None:  # noqa: B027
+        """Give that memory back. Called after a job so long that loading again is nothing beside it."""
 
 
 class Encoder(ABC):
@@ -98,13 +101,17 @@ class VectorEncoder(Encoder, Extractor):
     def fit(self, data: Dataset) -> None:
         features = self.features(data)
         self.centres = {name: features[name].mean(axis=0, dtype=np.float32) for name in self.shares}
+        self.radii = {
+            name: float(np.sqrt(squared_lengths(features[name] - centre).mean())) or 1.0
+            for name, centre in self.centres.items()
+        }
 
     def encode(self, data: Dataset) -> list[View]:
-        features, total = self.features(data), sum(self.shares.values())
-        return [
-            View(name, self._scale(name, features[name]), self.weight * share / total, self.curvature)
-            for name, share in self.shares.items()
-        ]
-
-    def _scale(self, name: str, vectors: Array) -> Array:
-        return unit_rows(vectors - self.centres[name])
+        features, total, views = self.features(data), sum(self.shares.values()), []
+        for name, share in self.shares.items():
+            values = features[name] - self.centres[name]
+            lengths = np.sqrt(squared_lengths(values))
+            values /= np.maximum(lengths, 1e-12)[:, None]
+            weight = self.weight * share / total
+            views.append(View(name, values, weight, self.curvature, lengths=lengths / self.radii[name]))
+        return views

@@ -39,3 +39,6 @@ class FrozenEncoder(VectorEncoder):
 
     def warm_up(self) -> None:
         self._network.compile()
+
+    def cool_down(self) -> None:
+        vars(self).pop("_network", None)

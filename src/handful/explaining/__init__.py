@@ -1,4 +1,4 @@
-"""Why a model answered as it did. Parts of an example are hidden in turn, so it works for any encoder and head."""
+"""Why a model answered as it did. Parts of an example are hidden, so it works for any encoder and head."""
 
 from handful.explaining.effects import Explanation, explain
 

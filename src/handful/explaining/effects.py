@@ -60,17 +60,16 @@ def explain(
 
 def _explain(pipeline: Pipeline, example: Dataset, nearest: Dataset | None) -> Explanation:
     parts = {field.name: _parts(pipeline, field, example.inputs[field.name][0]) for field in pipeline.schema.inputs()}
-    hidings: list[Mapping[str, Collection[int]]] = [
-        {name: [part]} for name in parts for part in range(len(parts[name]))
-    ]
+    trials = {name: own.trials() for name, own in parts.items()}
+    hidings = [{name: np.flatnonzero(trial).tolist()} for name, own in trials.items() for trial in own]
     outputs = pipeline.infer(example).outputs
     values = outputs_without(pipeline, example, parts, [{}, *hidings])[:, outputs.argmax()]
     if pipeline.task.classes:
         values = np.log(np.maximum(values, 1e-12) / np.maximum(1 - values, 1e-12))
-    effects = np.split(values[0] - values[1:], np.cumsum([len(own) for own in parts.values()])[:-1])
+    losses = np.split(values[0] - values[1:], np.cumsum([len(own) for own in trials.values()])[:-1])
     answers = {name: column.tolist()[0] for name, column in pipeline.task.answers(outputs).items()}
-    by_column = dict(zip(parts, effects, strict=True))
-    return Explanation(example.ids[0], answers["prediction"], answers.get("confidence"), parts, by_column, nearest)
+    effects = {name: parts[name].effects(own) for name, own in zip(parts, losses, strict=True)}
+    return Explanation(example.ids[0], answers["prediction"], answers.get("confidence"), parts, effects, nearest)
 
 
 def _parts(pipeline: Pipeline, field: Field, cell: Any) -> Parts:

@@ -6,9 +6,10 @@ from collections.abc import Collection
 from typing import Any
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageFilter
 
 from handful.data.images import load_image
+from handful.views import Array
 
 _PATCHES = 64
 _MOST_PHRASES = 120
@@ -23,9 +24,17 @@ class Parts(ABC):
     def without(self, hidden: Collection[int]) -> Any:
         """The cell with these parts hidden."""
 
+    def trials(self) -> Array:
+        """[trial, part]: which parts to hide."""
+        return np.eye(len(self), dtype=bool)
+
+    def effects(self, losses: Array) -> Array:
+        """What each part adds, from what the answer lost in each trial."""
+        return losses
+
 
 class Patches(Parts):
-    """A grid over a photo. A patch is hidden under the photo's blurred self, so that it draws no new edges."""
+    """A grid over a photo. Patches fade into a blur, since a hard edge would itself look like something."""
 
     def __init__(self, source: Any) -> None:
         self.image = load_image(source).copy()
@@ -33,18 +42,24 @@ class Patches(Parts):
         width, height = self.image.size
         across = int(np.clip(round((_PATCHES * width / height) ** 0.5), 1, min(width, _PATCHES)))
         self.shape = (min(height, round(_PATCHES / across)), across)
-        coarse = self.image.resize((max(1, across // 2), max(1, self.shape[0] // 2)), Image.Resampling.BOX)
-        self._cover = np.asarray(coarse.resize(self.image.size, Image.Resampling.BICUBIC))
-        rows, columns = np.arange(height) * self.shape[0] // height, np.arange(width) * across // width
-        self._places = rows[:, None] * across + columns
+        self._blurred = self.image.filter(ImageFilter.GaussianBlur(0.5 * width / across))
 
     def __len__(self) -> int:
         return self.shape[0] * self.shape[1]
 
     def without(self, hidden: Collection[int]) -> Image.Image:
-        return Image.fromarray(
-            np.where(np.isin(self._places, list(hidden))[..., None], self._cover, np.asarray(self.image))
-        )
+        grid = Image.fromarray(np.isin(np.arange(len(self)), list(hidden)).reshape(self.shape).astype(np.uint8) * 255)
+        mask = grid.resize(self.image.size, Image.Resampling.BILINEAR).point(lambda level: min(255, 1.6 * level))
+        return Image.composite(self._blurred, self.image, mask)
+
+    def trials(self) -> Array:
+        """Half the patches at a time: where a photo repeats its evidence, no single patch is missed."""
+        halves = np.random.default_rng(0).random((len(self), len(self))) < 0.5
+        return np.vstack([halves, ~halves])
+
+    def effects(self, losses: Array) -> Array:
+        design = self.trials() - 0.5
+        return np.linalg.solve(design.T @ design + len(self) / 8 * np.eye(len(self)), design.T @ losses)
 
 
 class Words(Parts):

@@ -17,6 +17,8 @@ from handful.tasks.labels import readable
 from handful.validation.selection import Trial, honest_scores
 from handful.views import Array, View
 
+_LONG_JOB = 5000
+
 
 @dataclass(frozen=True)
 class Attempt:
@@ -76,6 +78,8 @@ class Search:
             views = encoder.encode(data)
             if names := readable(task.classes):
                 views = encoder.with_class_names(views, names)
+            if len(data) > _LONG_JOB and (extractor := encoder.extractor()):
+                extractor.cool_down()
             ambiguous = not encoder.joint and len(data.schema.inputs(*encoder.kinds)) > 1
             source = f"{encoder.name} on {encoder.column}" if ambiguous else encoder.name
             self._views[encoder] = [replace(view, name=f"{source} {view.name}") for view in views]

@@ -33,6 +33,7 @@ from handful.validation.selection import Trial, honest_scores, winner
 from handful.views import Array
 
 _SHOWN_CANDIDATES = 8
+_COMPARED_ROWS = 1200
 
 
 def fit(data: Any, label: Any = None, *, test: Any = None, **options: Any) -> Model:
@@ -60,7 +61,7 @@ def fit(data: Any, label: Any = None, *, test: Any = None, **options: Any) -> Mo
     with progress.step("Validating"):
         trials = [attempt.trial for attempt in attempts]
         chosen = attempts[winner(trials)]
-        trial, held_out, scored = chosen.trial, honest_scores(trials), folds.scored
+        trial, held_out, scored = chosen.trial, honest_scores(trials), folds.scored & task.scorable(truth, folds.units)
         task.calibrate(truth[scored], held_out[scored], chosen.coding)
         outputs = task.outputs(held_out[scored])
         scores = task.score(truth[scored], outputs, folds.units[scored], folds.shortfall(task.strata(truth)))
@@ -144,8 +145,18 @@ def _random_split_score(trial: Trial, task: Task, truth: Array, estimate: float)
     problem, folds = trial.problem, trial.problem.folds
     if folds.splits is None and folds.units.max() + 1 > 0.95 * len(problem):
         return None
-    careless = trial.again(replace(problem, folds=Folds(np.arange(len(problem)))))
-    value = _held_out_metric(careless, careless.nested[0], task, truth)
+    if len(problem) > _COMPARED_ROWS:  # on a sample of whole units, the gap between the two ways is about the same
+        order = np.random.default_rng(problem.seed).permutation(folds.units.max() + 1)
+        rows = np.sort(np.argsort(order[folds.units], kind="stable")[:_COMPARED_ROWS])
+        problem, truth = problem.take(rows), truth[rows]
+        if not problem.folds.units.max() or not problem.folds.scored.any():
+            return None
+    careful, careless = (
+        trial.again(replace(problem, folds=own)) for own in (problem.folds, Folds(np.arange(len(truth))))
+    )
+    rows = problem.folds.scored
+    gap = _measure(task, truth, rows, careless.nested[0][rows]) - _measure(task, truth, rows, careful.nested[0][rows])
+    value = float(np.clip(estimate + gap, 0, 1 if task.metric.scale == "share" else None))
     margin = 0.02 if task.metric.scale == "share" else 0.03 * estimate
     return value if task.metric.better(value, estimate) and abs(value - estimate) > margin else None
 

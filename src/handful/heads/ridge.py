@@ -20,7 +20,7 @@ _TILT = 0.6
 _NAME_STRENGTHS = (0.4, 1.1)
 _PENALTIES = (0.03, 0.2, 1.0, 5.0)
 _TABLE_PENALTIES = (1e-6, 1e-3, 0.01, 0.04, 0.15, 0.4, 1.0, 2.5, 8.0)  # a table may be nearly free of noise
-_BLOCK = 1024
+_BLOCK = 512
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,8 @@ class _Setting:
     mixture: Mixture
     penalty: float
     name_strength: float
-    spectrum: Spectrum
+    coefficients: Array
+    intercept: Array
 
 
 class KernelRidge(Head):
@@ -81,15 +82,17 @@ class KernelRidge(Head):
             shares = np.bincount([view for view, _ in mixture], list(mixture.values()), len(problem.views))
             for strength in strengths:
                 start = strength * likeness
-                held_out = spectrum.held_out(problem.targets - start, penalties, problem.folds) + start
+                rest = problem.targets - start
+                held_out = spectrum.held_out(rest, penalties, problem.folds)
+                held_out += start
                 for penalty, scores in zip(penalties, held_out, strict=True):
                     title = f"{name}, penalty {penalty:g}" + (f", class names {strength:g}" if strength else "")
-                    candidates.append(Candidate(title, scores, shares, _Setting(mixture, penalty, strength, spectrum)))
+                    setting = _Setting(mixture, penalty, strength, *spectrum.solve(rest, penalty))
+                    candidates.append(Candidate(title, scores, shares, setting))
         return candidates
 
     def finish(self, problem: Problem, candidates: Sequence[Candidate], shares: Array) -> Predictor:
         names = _name_weights(problem.views)
-        likeness = _likeness(problem.views, names, problem.targets.shape)
         coefficients: dict[Term, Array] = {}
         intercept, strength = np.zeros(problem.targets.shape[1]), 0.0
         worthwhile = shares > 1e-4
@@ -97,10 +100,9 @@ class KernelRidge(Head):
             np.flatnonzero(worthwhile).tolist(), shares[worthwhile] / shares[worthwhile].sum(), strict=True
         ):
             setting = candidates[place].setting
-            own, offset = setting.spectrum.solve(problem.targets - setting.name_strength * likeness, setting.penalty)
             for term, part in setting.mixture.items():
-                coefficients[term] = coefficients.get(term, 0) + share * part * own
-            intercept += share * offset
+                coefficients[term] = coefficients.get(term, 0) + share * part * setting.coefficients
+            intercept += share * setting.intercept
             strength += share * setting.name_strength
 
         landmarks = _landmarks(problem)
@@ -162,8 +164,10 @@ def _spectra(problem: Problem, mixtures: list[Mixture]) -> Iterator[Spectrum]:
         return
     anchors = [matrix[landmarks] for matrix in values]
     for mixture in mixtures:
-        blocks = ([matrix[start : start + _BLOCK] for matrix in values] for start in range(0, len(problem), _BLOCK))
-        kernel = np.vstack([mix(term_kernels(list(mixture), block, anchors), mixture) for block in blocks])
+        kernel = np.empty((len(problem), len(landmarks)), np.result_type(*(matrix.dtype for matrix in values)))
+        for start in range(0, len(problem), _BLOCK):
+            block = [matrix[start : start + _BLOCK] for matrix in values]
+            kernel[start : start + _BLOCK] = mix(term_kernels(list(mixture), block, anchors), mixture)
         yield (
             Spectrum.exact(kernel) if len(landmarks) == len(problem) else Spectrum.through_landmarks(kernel, landmarks)
         )

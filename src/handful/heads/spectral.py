@@ -8,7 +8,7 @@ import numpy as np
 from handful.heads.base import Folds
 from handful.views import Array
 
-_BLOCK = 4096
+_BLOCK = 2048
 
 
 @dataclass(frozen=True)
@@ -25,25 +25,27 @@ class Spectrum:
     def exact(cls, kernel: Array) -> "Spectrum":
         """Every row is a landmark."""
         values, vectors = _positive_part(_centred(kernel))
-        return cls(vectors, values, vectors, kernel.mean(axis=0, dtype=float))
+        basis = vectors.astype(kernel.dtype, order="C")
+        return cls(basis, values, basis, kernel.mean(axis=0, dtype=float))
 
     @classmethod
     def through_landmarks(cls, kernel: Array, landmarks: Array) -> "Spectrum":
-        """The Nyström method, in time linear in the rows. `kernel` is [row, landmark]."""
-        values, vectors = _positive_part(_centred(kernel[landmarks]), np.finfo(kernel.dtype).eps * 10)
-        whiten = (vectors - vectors.mean(axis=0)) / np.sqrt(values)
+        """The Nyström method, in time linear in the rows. `kernel` is [row, landmark]; it becomes the basis."""
+        tolerance = np.finfo(kernel.dtype).eps * 10
+        values, whiten = _positive_part(_centred(kernel[landmarks]), tolerance)
+        whiten = (whiten - whiten.mean(axis=0)) / np.sqrt(values)
         mean_row = kernel.mean(axis=0, dtype=float)
-        features = (kernel - mean_row.astype(kernel.dtype)) @ whiten.astype(kernel.dtype)
-        values, turn = _positive_part((features.T @ features).astype(float), np.finfo(kernel.dtype).eps * 10)
-        return cls(
-            features @ (turn / np.sqrt(values)).astype(kernel.dtype), values, whiten @ turn * np.sqrt(values), mean_row
-        )
+        kernel -= mean_row
+        features = _multiply_in_place(kernel, whiten)
+        values, turn = _positive_part((features.T @ features).astype(float), tolerance)
+        lift = whiten.astype(kernel.dtype) @ (turn * np.sqrt(values)).astype(kernel.dtype)
+        return cls(_multiply_in_place(features, turn / np.sqrt(values)), values, lift, mean_row)
 
     def solve(self, targets: Array, penalty: float) -> tuple[Array, Array]:
         """Coefficients on the landmarks, and the intercept."""
         mean = targets.mean(axis=0)
         projected = self.basis.T @ (targets - mean).astype(self.basis.dtype)
-        coefficients = self.lift @ (projected / (self.values + penalty)[:, None])
+        coefficients = self.lift @ (projected / (self.values + penalty).astype(self.lift.dtype)[:, None])
         coefficients -= coefficients.mean(axis=0)
         return coefficients, mean - self.mean_row @ coefficients
 
@@ -56,7 +58,7 @@ class Spectrum:
             return scores
 
         basis, rows = self.basis, len(targets)
-        centred = (targets - targets.mean(axis=0)).astype(basis.dtype)
+        centred, targets = (targets - targets.mean(axis=0)).astype(basis.dtype), targets.astype(basis.dtype)
         kept = (self.values / (self.values + np.array(penalties)[:, None])).astype(basis.dtype)
         projected = basis.T @ centred
         residuals = np.stack([centred - basis @ (projected * share[:, None]) for share in kept])
@@ -85,9 +87,17 @@ class Spectrum:
         return np.stack([left @ (right / (values + penalty)[:, None]) + mean for penalty in penalties])
 
 
+def _multiply_in_place(tall: Array, factor: Array) -> Array:
+    factor = factor.astype(tall.dtype)
+    for start in range(0, len(tall), _BLOCK):
+        tall[start : start + _BLOCK, : factor.shape[1]] = tall[start : start + _BLOCK] @ factor
+    return tall[:, : factor.shape[1]]
+
+
 def _centred(kernel: Array) -> Array:
     centred = kernel - kernel.mean(axis=0, dtype=float)
-    return centred - centred.mean(axis=1, keepdims=True)
+    centred -= centred.mean(axis=1, keepdims=True)
+    return centred
 
 
 def _positive_part(symmetric: Array, tolerance: float = 1e-13) -> tuple[Array, Array]:

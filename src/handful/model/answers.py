@@ -11,7 +11,7 @@ from handful.findings import Finding
 from handful.model.pipeline import Pipeline
 from handful.views import Array
 
-_CHUNK = 8192
+_CHUNK = 4096
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,10 @@ class Task(ABC):
         """Rows of one stratum are alike enough to stand in for each other."""
         return np.zeros(len(truth), int)
 
+    def scorable(self, truth: Array, units: Array) -> Array:
+        """Which rows a held-out fit has a fair chance on."""
+        return np.ones(len(truth), bool)
+
     def leaves_room(self, truth: Array, scores: Array) -> bool:
         """Whether another encoder could still show that it helps."""
         return True

@@ -17,6 +17,11 @@ _FEW = 3
 _FEW_BESIDE_MANY = 10
 
 
+def lone_classes(truth: Array, units: Array) -> Array:
+    """Those that vanish from training when their one unit is held out."""
+    return np.array([len(np.unique(units[column > 0])) < 2 for column in truth.T])
+
+
 class ClassTask(Task):
     name = "classify"
 
@@ -66,10 +71,11 @@ class ClassTask(Task):
 
     def _rare_classes(self, data: Dataset, truth: Array, units: Array) -> list[Finding]:
         sizes = truth.sum(axis=0)
-        alone = np.array([len(np.unique(units[column > 0])) < 2 for column in truth.T])
+        alone = lone_classes(truth, units)
+        fate = "unscored" if not self.scorable(truth, units).all() else "never right when held out"
         few = ~alone & ((sizes < _FEW) | ((sizes < _FEW_BESIDE_MANY) & (sizes * 10 <= sizes.max())))
         cases = [
-            (alone, "Only one example or group, so kept but unscored: {}", "Add independent examples."),
+            (alone, f"Only one example or group, so kept but {fate}: {{}}", "Add independent examples."),
             (
                 few,
                 "Too few examples for a reliable score: {}",

@@ -4,7 +4,7 @@ import numpy as np
 
 from handful.data.dataset import Dataset
 from handful.errors import HandfulError, count
-from handful.tasks.classes import ClassTask
+from handful.tasks.classes import ClassTask, lone_classes
 from handful.validation import metrics
 from handful.validation.calibration import conformal_bound, fit_logit, softmax
 from handful.validation.figures import Confusion, Figure, Listing
@@ -38,6 +38,11 @@ class Classify(ClassTask):
 
     def strata(self, truth: Array) -> Array:
         return truth.argmax(axis=1)
+
+    def scorable(self, truth: Array, units: Array) -> Array:
+        """Where lone classes are many, new data will bring unseen ones too, and the estimate should show it."""
+        lone = truth @ lone_classes(truth, units) > 0
+        return ~lone if lone.mean() <= 0.2 else np.ones(len(truth), bool)
 
     def leaves_room(self, truth: Array, scores: Array) -> bool:
         return metrics.BALANCED_ACCURACY.compute(truth, scores) < _SOLVED
@@ -85,7 +90,7 @@ class Classify(ClassTask):
     def suspicion(self, truth: Array, outputs: Array) -> Array:
         """Fit labels as a sharper copy of the model, with a share replaced at random; average over what fits."""
         logs, classes = np.log(np.maximum(outputs, 1e-30)), truth.shape[1]
-        given = np.array([(softmax(logs * sharpness) * truth).sum(axis=1) for sharpness in (1, 1.25, 1.6, 2, 2.6, 3.4)])
+        given = np.array([(softmax(logs * sharpness) * truth).sum(axis=1) for sharpness in np.geomspace(1, 16, 12)])
         rates = np.array([0.001, 0.003, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.2])[:, None, None]
         flipped = rates * (1 - given) / (classes - 1)
         either = (1 - rates) * given + flipped

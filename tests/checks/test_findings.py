@@ -1,0 +1,130 @@
+import numpy as np
+import pytest
+from PIL import ImageEnhance
+from samples import measurements, noise, of_kind, photo, photos, tickets
+
+import handful
+
+
+@pytest.mark.parametrize("task", ["classify", "regress", "multilabel"])
+def test_clean_tables_give_no_noise(task):
+    assert (
+        sum(
+            bool(handful.check(measurements(80, seed, task), test=measurements(50, seed + 50, task)))
+            for seed in range(15)
+        )
+        <= 1
+    )
+
+
+def test_clean_photos_and_texts_give_no_noise(photo_model, text_model):
+    assert photo_model.findings + text_model.findings == []
+
+
+def test_retyped_texts_are_copies():
+    rows = tickets()
+    rows += [rows[2] | {"text": rows[2]["text"].upper() + "!!"}, {"text": rows[23]["text"] + " Thx", "label": "login"}]
+    [finding] = of_kind(handful.check(rows, effort="quick"), "duplicate")
+    assert finding.rows == [3, 41, 24, 42]
+    assert "label differs within a set at row 42" in finding.message
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda image: image.resize((140, 105)),
+        lambda image: image.transpose(2),
+        lambda image: ImageEnhance.Brightness(image).enhance(1.1),
+        lambda image: image.crop((9, 2, 190, 140)),
+    ],
+    ids=["resized", "turned", "brighter", "cropped"],
+)
+def test_edited_photos_are_copies_within_and_across_the_split(edit):
+    labels = ["disc", "bar"] * 6
+    images = [photo(shape, seed, (192, 144)) for seed, shape in enumerate(labels)]
+    within = handful.check([*images, edit(images[4])], [*labels, "disc"], effort="quick")
+    assert of_kind(within, "duplicate")[0].rows == [5, 13]
+    across = handful.check(
+        images, labels, test={"input": [photo("bar", 77), edit(images[4])], "label": ["bar", "disc"]}, effort="quick"
+    )
+    assert of_kind(across, "leak")[0].rows == [2]
+
+
+def test_copies_are_found_among_many_rows():
+    data = {name: np.append(cells, cells[:50] + 1e-4) for name, cells in noise(6000, 0).items()}
+    assert sorted(of_kind(handful.check(data, data["c0"]), "duplicate")[0].rows) == [*range(1, 51), *range(6001, 6051)]
+
+
+def test_equal_rows_of_a_small_table_are_a_coincidence():
+    first, second = np.random.default_rng(0).choice(["x", "y"], (2, 80))
+    model = handful.fit({"first": first, "second": second, "label": first == second})
+    assert (model.findings, model.estimate.value) == ([], 1)
+
+
+@pytest.mark.parametrize("task", ["classify", "regress"])
+def test_a_column_that_gives_the_label_away(task):
+    data = measurements(task=task)
+    data["outcome"] = [f"was {label}" if task == "classify" else label * 1.19 for label in data["label"]]
+    [finding] = of_kind(handful.check(data), "leak")
+    assert "outcome" in finding.message
+    assert handful.check(data, ignore="outcome") == []
+
+
+def test_a_text_that_spells_out_its_label():
+    rows = [row | {"text": f"[{row['label']}] {row['text']}"} for row in tickets()]
+    assert len(of_kind(handful.check(rows, effort="quick"), "leak")[0].rows) == 40
+
+
+def test_shortcuts(tmp_path):
+    def shortcuts(*arguments):
+        return " ".join(finding.message for finding in of_kind(handful.check(*arguments, effort="quick"), "shortcut"))
+
+    images, labels = photos(12)
+    assert "brightness" in shortcuts(
+        [ImageEnhance.Brightness(own).enhance(1 - place % 2 / 2) for place, own in enumerate(images)], labels
+    )
+    for place, image in enumerate(images):
+        image.save(tmp_path / f"{place}.jpg", quality=30 + place % 2 * 65)
+    assert "file size" in shortcuts([tmp_path / f"{place}.jpg" for place in range(24)], labels)
+    assert "text length" in shortcuts(
+        [row["text"] * (1 + place % 2 * 4) for place, row in enumerate(tickets())], ["a", "b"] * 20
+    )
+    assert "row order" in shortcuts(sorted(tickets(), key=lambda row: row["label"]))
+
+
+def test_flipped_labels_are_named():
+    rng = np.random.default_rng(0)
+    classes = np.arange(120) % 4
+    labels = classes.copy()
+    labels[[5, 50, 99]] = (labels[[5, 50, 99]] + 1) % 4
+    [finding] = of_kind(handful.check(rng.normal(size=(120, 8)) + 6 * np.eye(8)[classes], labels), "label-error")
+    assert sorted(finding.rows) == [6, 51, 100]
+
+
+def test_a_slipped_decimal_point_is_named():
+    data = measurements(task="regress")
+    data["label"][9] *= 10
+    assert of_kind(handful.check(data), "label-error")[0].rows == [10]
+
+
+def test_evaluating_on_another_site(tmp_path):
+    train, other = measurements(100), measurements(90, seed=1)
+    handful.fit(train).save(tmp_path / "model")
+    other["width"] = [width + 6 for width in other["width"]]
+    other = {name: cells + train[name][:10] for name, cells in other.items()} | {"clinic": ["x"] * 90 + ["y"] * 10}
+    model = handful.load(tmp_path / "model")
+    result = model.evaluate(other, group="clinic")
+    right = model.predict(other)["prediction"].to_numpy() == other["label"]
+    assert of_kind(result.findings, "leak")[0].rows == list(range(91, 101))
+    assert {name: score.value for name, score in result.groups.items()} == {
+        "x": right[:90].mean(),
+        "y": right[90:].mean(),
+    }
+    assert (result.metrics["accuracy"], result.unseen.value) == (right.mean(), right[:90].mean())
+    assert list(result.shift.moved) == ["width"]
+    assert "width +2" in of_kind(result.findings, "shift")[0].message
+
+
+def test_a_subject_on_both_sides_of_the_split():
+    data = measurements() | {"patient": [f"p{row // 7}" for row in range(60)], "split": ["train"] * 40 + ["test"] * 20}
+    assert of_kind(handful.check(data), "leak")[0].rows == [41, 42]
