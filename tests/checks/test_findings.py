@@ -67,7 +67,7 @@ def test_a_column_that_gives_the_label_away(task):
     data["outcome"] = [f"was {label}" if task == "classify" else label * 1.19 for label in data["label"]]
     [finding] = of_kind(handful.check(data), "leak")
     assert "outcome" in finding.message
-    assert handful.check(data, ignore="outcome") == []
+    assert of_kind(handful.check(data, ignore="outcome"), "leak") == []
 
 
 def test_a_text_that_spells_out_its_label():

@@ -25,7 +25,8 @@ def test_a_rename_hits_and_an_edit_of_equal_size_and_time_misses(shapes, compute
     photo("disc", 70).save(path := tmp_path / "a.bmp")
     model.predict(path)
     computed.clear()
-    assert model.predict(path := path.rename(tmp_path / "b.bmp"))["prediction"][0] == "disc"
+    path = path.rename(tmp_path / "b.bmp")
+    assert model.predict(path)["prediction"][0] == "disc"
     assert computed == []
     before = path.stat()
     photo("bar", 70).save(path)
