@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+from handful import limits
 from handful.errors import HandfulError
 
 Effort = Literal["quick", "normal", "best"]
+MERGES = ("none", "all", "connected", "per-concept")
 Names = str | Sequence[str]
 
 
@@ -23,6 +25,9 @@ class Options:
     encoder: Names = ()
     head: Names = ()
     max_tokens: int = 2048
+    words: int | Sequence[int] = ()
+    merge: Names = ()
+    oversize: int = 4
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -30,8 +35,18 @@ class Options:
             raise HandfulError(f"there is no effort named {self.effort!r}; choose from {', '.join(get_args(Effort))}")
         if self.max_tokens < 1:
             raise HandfulError("--max-tokens must be 1 or more")
+        if unknown := set(as_list(self.merge)) - set(MERGES):
+            raise HandfulError(f"there is no way to merge named {unknown.pop()!r}; choose from {', '.join(MERGES)}")
+        if self.oversize not in (2, 4, 8):
+            raise HandfulError("--oversize must be 2, 4 or 8")
+        if not all(2 <= size <= limits.WORDS for size in self.dictionary_sizes):
+            raise HandfulError(f"--words must be from 2 to {limits.WORDS:,}")
         if self.seed < 0:
             raise HandfulError("--seed must be 0 or more")
+
+    @property
+    def dictionary_sizes(self) -> list[int]:
+        return [self.words] if isinstance(self.words, int) else list(dict.fromkeys(self.words or [500]))
 
 
 def as_list(names: Names | None) -> list[str]:

@@ -24,6 +24,10 @@ class View:
     """Where the name of each class lies in this view, if the encoder can read."""
     lengths: Array | None = None
     """If rows were scaled to unit length, how long each was; 1 is typical."""
+    histogram: bool = False
+    """Whether the values are the square roots of a histogram."""
+    output: int | None = None
+    """The one class that this view serves, if not all."""
 
     def take(self, rows: Array | slice) -> Self:
         return replace(self, values=self.values[rows], lengths=None if self.lengths is None else self.lengths[rows])

@@ -10,6 +10,7 @@ from handful.checks.crops import cropped_pairs
 from handful.checks.neighbours import neighbourhoods
 from handful.checks.survey import SKETCH_SIDE, is_tiny, surveyed
 from handful.data.dataset import Dataset, Features
+from handful.encoders.ngrams import folded, letter_grams
 from handful.validation.folds import components
 from handful.views import Array, unit_rows
 
@@ -103,15 +104,11 @@ def _of_photos(photos: Features) -> Array:
 
 def _of_texts(texts: list[str]) -> Array:
     """A count sketch of the letter 4-grams, without case or punctuation."""
-    from handful.encoders.ngrams import letter_grams
-
     plain = [" ".join(re.findall(r"\w+", text[:_TEXT_START])) or text for text in texts]
     vectors = []
     for start in range(0, len(plain), 2000):
         grams = letter_grams([text.ljust(2) for text in plain[start : start + 2000]], sizes=(4,))
-        cells = np.repeat(np.arange(grams.shape[0]), np.diff(grams.indptr)) * _SIZE + grams.indices % _SIZE
-        signs = (grams.indices // _SIZE & 1) * 2 - 1
-        vectors.append(np.bincount(cells, signs, grams.shape[0] * _SIZE).astype(np.float32))
+        vectors.append(folded(grams.sign(), _SIZE))
     return np.concatenate(vectors).reshape(len(texts), 1, _SIZE)
 
 

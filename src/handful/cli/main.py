@@ -63,6 +63,9 @@ def fit(
     head: opt.Head = None,
     test: opt.Test = None,
     max_tokens: opt.MaxTokens = Options.max_tokens,
+    words: opt.Words = None,
+    merge: opt.Merge = None,
+    oversize: opt.Oversize = Options.oversize,
     seed: opt.Seed = Options.seed,
     json: opt.Json = False,
 ) -> None:

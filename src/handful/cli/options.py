@@ -24,11 +24,19 @@ Encoder = Annotated[
     list[str] | None,
     Option(
         metavar="NAME",
-        help="dinov2-small, resnet-50, pixels; e5-small-v2, minilm, multilingual-minilm, ngrams; "
+        help="dinov2-small, resnet-50, pixels, texture, visual-words; e5-small-v2, minilm, multilingual-minilm, ngrams; "
         "or a Hugging Face name or folder. Repeat to compare; join with + to combine.",
     ),
 ]
-Head = Annotated[list[str] | None, Option(metavar="NAME", help="kernel (the default) or ridge. Repeat to compare.")]
+Head = Annotated[
+    list[str] | None, Option(metavar="NAME", help="kernel (the default), ridge or svm. Repeat to compare.")
+]
 Test = Annotated[str | None, Option(metavar="DATA", help="Other labelled data, scored once.")]
 MaxTokens = Annotated[int, Option(metavar="N", help="How much of each text a network reads.")]
-Seed = Annotated[int, Option(metavar="N", help="For the samples drawn from large data.")]
+Words = Annotated[list[int] | None, Option(metavar="N", help="Visual words in the dictionary: 500. Repeat to compare.")]
+Merge = Annotated[
+    list[str] | None,
+    Option(metavar="HOW", help="Merge them by the labels: none, all, connected, per-concept. Repeatable."),
+]
+Oversize = Annotated[int, Option(metavar="N", help="Merge from a dictionary 2, 4 or 8 times as large.")]
+Seed = Annotated[int, Option(metavar="N", help="For what is drawn at random.")]

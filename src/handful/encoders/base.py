@@ -1,17 +1,21 @@
 """What an encoder is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from handful.data.dataset import Dataset, Features
 from handful.data.schema import Field, Kind
+from handful.figures import Figure
 from handful.findings import Finding
 from handful.options import Options
 from handful.store.archive import State
-from handful.views import View, squared_lengths
+from handful.views import Array, View, squared_lengths, unit_rows
+
+Assess = Callable[[Callable[[Array], list[View]]], float]
+"""Gives the cross-validated mean average precision of a function from training rows to views of all rows."""
 
 
 class Extractor(ABC):
@@ -44,9 +48,22 @@ class Encoder(ABC):
     cost: float = 1.0
     """Roughly the milliseconds an item takes on a laptop. Fixed, so that no choice depends on a clock."""
     licence = "Apache-2.0"
+    supervised = False
+    """Whether the views depend on what `taught` learns."""
+    relative = False
+    """Whether even its `portable` features depend on the rows seen in `fit`."""
 
     def __init__(self, name: str, fields: Sequence[Field], options: Options) -> None:
         self.name, self.fields = name, list(fields)
+
+    @classmethod
+    def variants(cls, name: str, fields: Sequence[Field], options: Options, classes: bool) -> list[Self]:
+        """The settings to compare. `classes` is whether there are classes to learn from."""
+        return [cls(name, fields, options)]
+
+    @property
+    def title(self) -> str:
+        return self.name
 
     @property
     def column(self) -> str:
@@ -61,6 +78,22 @@ class Encoder(ABC):
 
     @abstractmethod
     def encode(self, data: Dataset) -> list[View]: ...
+
+    def taught(self, data: Dataset, truth: Array, rows: Array) -> Self:
+        """A copy that has also learned from the labels of these rows. Called anew for each fold if `supervised`."""
+        return self
+
+    def portable(self, data: Dataset) -> dict[str, Array]:
+        """Dense features for other tools: where possible, ones that do not depend on the rows seen in `fit`."""
+        return {view.name: view.values for view in self.encode(data)}
+
+    def figures(self, data: Dataset, truth: Array, classes: list[str], assess: Assess) -> list[Figure]:
+        """For the report."""
+        return []
+
+    def marks(self, example: Dataset, output: int) -> Array:
+        """[box, (left, top, right, bottom)], as shares of a photo: what speaks most for this class."""
+        return np.zeros((0, 4))
 
     def with_class_names(self, views: list[View], names: Sequence[str]) -> list[View]:
         """Set `View.class_names`, if this encoder can read them."""
@@ -115,3 +148,10 @@ class VectorEncoder(Encoder, Extractor):
             weight = self.weight * share / total
             views.append(View(name, values, weight, self.curvature, lengths=lengths / self.radii[name]))
         return views
+
+    def portable(self, data: Dataset) -> dict[str, Array]:
+        features, total = self.features(data), sum(self.shares.values())
+        return {
+            name: unit_rows(features[name].astype(np.float32)) * (share / total) ** 0.5
+            for name, share in self.shares.items()
+        }

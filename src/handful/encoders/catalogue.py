@@ -22,6 +22,8 @@ ENCODERS: Registry[type[Encoder]] = Registry(
         "dinov2-small": _IMAGE_NETWORK,
         "resnet-50": _IMAGE_NETWORK,
         "pixels": "handful.encoders.pixels:Pixels",
+        "texture": "handful.encoders.texture:Texture",
+        "visual-words": "handful.encoders.visual_words.encoder:VisualWords",
         "e5-small-v2": _TEXT_NETWORK,
         "minilm": _TEXT_NETWORK,
         "multilingual-minilm": _TEXT_NETWORK,
@@ -43,6 +45,15 @@ class Lineup:
 
 def lineups(data: Dataset, options: Options) -> list[Lineup]:
     """The alternatives to compare. `a+b` names one that holds both; columns that it cannot read keep their default."""
+    found = _lineups(data, options)
+    if (options.words or options.merge) and not any(
+        name == "visual-words" for each in found for name, _ in each.members
+    ):
+        raise HandfulError("--words and --merge are for photos as visual words; add --encoder visual-words")
+    return found
+
+
+def _lineups(data: Dataset, options: Options) -> list[Lineup]:
     fields = data.schema.inputs()
     defaults = {field: _defaults(field, data, options) for field in fields}
     if not (named := as_list(options.encoder)):
@@ -69,7 +80,7 @@ def _defaults(field: Field, data: Dataset, options: Options) -> tuple[list[str],
     """The usual encoders for a column, and those in reserve."""
     quick = options.effort == "quick"
     if field.kind == "image":
-        return (["pixels"], []) if quick else (["dinov2-small"], ["resnet-50"])
+        return (["visual-words", "texture", "pixels"], []) if quick else (["dinov2-small"], ["resnet-50"])
     if field.kind != "text":
         return ["table"], []
     if quick:

@@ -8,7 +8,7 @@ import numpy as np
 
 from handful.data.dataset import Dataset
 from handful.encoders.base import Encoder
-from handful.views import Array, Matrix, View
+from handful.views import Array, Matrix, View, unit_rows
 
 _BITS = 24
 _MIX = np.uint64(0x9E3779B97F4A7C15)
@@ -48,6 +48,13 @@ def _count(codes: Array, lengths: list[int], sizes: Sequence[int]) -> Matrix:
     return csr_array((counts.astype(np.float32), columns, starts.astype(np.int32)), shape=(len(lengths), 1 << _BITS))
 
 
+def folded(grams: Matrix, width: int) -> Array:
+    """A count sketch: dense and narrow, with about the same dot products."""
+    cells = np.repeat(np.arange(grams.shape[0]), np.diff(grams.indptr)) * width + grams.indices % width
+    signs = (grams.indices // width & 1) * 2 - 1
+    return np.bincount(cells, signs * grams.data, grams.shape[0] * width).astype(np.float32).reshape(-1, width)
+
+
 class Ngrams(Encoder):
     kinds = ("text",)
     cost = 0.1
@@ -68,6 +75,12 @@ class Ngrams(Encoder):
             View(name, self._weighted(counts, *self.seen[name]), weight, curvature=0)
             for name, (counts, weight) in self._counts(data).items()
         ]
+
+    def portable(self, data: Dataset) -> dict[str, Array]:
+        return {
+            name: unit_rows(folded(counts.log1p(), 2048)) * weight**0.5
+            for name, (counts, weight) in self._counts(data).items()
+        }
 
     def _weighted(self, counts: Matrix, hashes: Array, frequencies: Array) -> Matrix:
         """A column for each n-gram seen in training, and one that holds the weight of all the others."""

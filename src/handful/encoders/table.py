@@ -45,6 +45,14 @@ class TableEncoder(Encoder):
         views = self._unscaled(data)
         return [replace(view, values=view.values / scale) for view, scale in zip(views, self.scales, strict=True)]
 
+    @property
+    def relative(self) -> bool:  # type: ignore[override]
+        return bool(self.levels or len(self.gappy))
+
+    def portable(self, data: Dataset) -> dict[str, Array]:
+        numbers = self._numbers(data)
+        return {"values": np.hstack([np.where(np.isnan(numbers), self.medians, numbers), *self._indicators(data)])}
+
     def findings(self, data: Dataset) -> list[Finding]:
         categories = [field.name for field in self.fields if field.kind == "category"]
         strange = {
@@ -68,15 +76,16 @@ class TableEncoder(Encoder):
             ]
         return np.array(columns, float).reshape(len(columns), len(data)).T
 
+    def _indicators(self, data: Dataset) -> list[Array]:
+        categories = (data.inputs[field.name] for field in self.fields if field.kind == "category")
+        pairs = zip(categories, self.levels, strict=True)
+        return [_places(column, levels)[:, None] == np.arange(len(levels)) for column, levels in pairs]
+
     def _unscaled(self, data: Dataset) -> list[View]:
         numbers = self._numbers(data)
         blank = np.isnan(numbers)
         numbers = np.where(blank, self.medians, numbers)
-        categories = (data.inputs[field.name] for field in self.fields if field.kind == "category")
-        flags = [blank[:, self.gappy]] + [
-            _places(column, levels)[:, None] == np.arange(len(levels))
-            for column, levels in zip(categories, self.levels, strict=True)
-        ]
+        flags = [blank[:, self.gappy], *self._indicators(data)]
         scaled = (numbers - self.means) / self.deviations
         tamed = np.hstack([scaled / np.sqrt(1 + (scaled / _SOFT_LIMIT) ** 2), *flags])
         views = [

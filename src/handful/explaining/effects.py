@@ -31,6 +31,8 @@ class Explanation:
     parts: dict[str, Parts]
     effects: dict[str, Array]
     """For each column, what each part adds: to the log odds of the top class, or to the number."""
+    marks: dict[str, Array]
+    """For each column, boxes around what an encoder finds most telling of the top class."""
     nearest: Dataset | None
     """The most similar labelled examples, nearest first."""
 
@@ -69,7 +71,16 @@ def _explain(pipeline: Pipeline, example: Dataset, nearest: Dataset | None) -> E
     losses = np.split(values[0] - values[1:], np.cumsum([len(own) for own in trials.values()])[:-1])
     answers = {name: column.tolist()[0] for name, column in pipeline.task.answers(outputs).items()}
     effects = {name: parts[name].effects(own) for name, own in zip(parts, losses, strict=True)}
-    return Explanation(example.ids[0], answers["prediction"], answers.get("confidence"), parts, effects, nearest)
+    marks = {
+        name: np.vstack(
+            [
+                np.zeros((0, 4)),
+                *(each.marks(example, int(outputs.argmax())) for each in pipeline.encoders if each.column == name),
+            ]
+        )
+        for name in parts
+    }
+    return Explanation(example.ids[0], answers["prediction"], answers.get("confidence"), parts, effects, marks, nearest)
 
 
 def _parts(pipeline: Pipeline, field: Field, cell: Any) -> Parts:

@@ -29,7 +29,8 @@ def _item(explanation: "Explanation", schema: Schema) -> dict[str, Any]:
     for field in schema.inputs():
         parts, effects = explanation.parts[field.name], explanation.effects[field.name]
         if isinstance(parts, Patches):
-            pictures.append((picture(parts.image, 448), _heat_map(effects.reshape(parts.shape) / largest)))
+            marks = (100 * explanation.marks[field.name]).tolist()
+            pictures.append((picture(parts.image, 448), _heat_map(effects.reshape(parts.shape) / largest), marks))
         elif isinstance(parts, Words):
             texts.append(list(zip(parts.phrases, effects / largest, strict=True)))
         elif isinstance(parts, Cell):

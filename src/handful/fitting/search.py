@@ -1,7 +1,11 @@
 """Trying each lineup of encoders with each head, on the same folds."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain, product
+
+import numpy as np
 
 from handful import progress
 from handful.data.dataset import Dataset
@@ -11,10 +15,11 @@ from handful.encoders.catalogue import Lineup, encoder_class
 from handful.encoders.extraction import extractors_of, with_features
 from handful.heads import DEFAULT_HEAD, HEADS
 from handful.heads.base import Folds, Problem
+from handful.heads.each_class import ForEachClass
 from handful.options import Options, as_list
 from handful.tasks.base import Task
 from handful.tasks.labels import readable
-from handful.validation.selection import Trial, honest_scores
+from handful.validation.selection import Trial, honest_scores, search
 from handful.views import Array, View
 
 _LONG_JOB = 5000
@@ -29,58 +34,77 @@ class Attempt:
 
     @property
     def name(self) -> str:
-        encoders = " + ".join(dict.fromkeys(encoder.name for encoder in self.encoders))
+        encoders = " + ".join(dict.fromkeys(encoder.title for encoder in self.encoders))
         return ", ".join(filter(None, [encoders, f"{self.head} head", self.coding]))
 
 
 class Search:
-    def __init__(self, lineups: list[Lineup], options: Options) -> None:
-        self.lineups, self.options = lineups, options
+    def __init__(self, lineups: list[Lineup], options: Options, task: type[Task]) -> None:
+        self.lineups, self.options, self.has_classes = lineups, options, task.has_classes
         self.heads = {name: HEADS[name]() for name in as_list(options.head) or [DEFAULT_HEAD]}
-        self._encoders: dict[tuple[str, tuple[Field, ...]], Encoder] = {}
+        self._variants: dict[tuple[str, tuple[Field, ...]], list[Encoder]] = {}
         self._views: dict[Encoder, list[View]] = {}
 
     def certain_encoders(self) -> list[Encoder]:
         """Those that will be tried whatever happens, so that one pass over the items can serve them all."""
-        return [encoder for lineup in self.lineups if not lineup.in_reserve for encoder in self._members(lineup)]
+        certain = (lineup for lineup in self.lineups if not lineup.in_reserve)
+        return [encoder for lineup in certain for variants in self._members(lineup) for encoder in variants]
 
     def run(self, data: Dataset, task: Task, truth: Array, folds: Folds) -> tuple[Dataset, list[Attempt]]:
+        if any(head.refits for head in self.heads.values()) or any(each.supervised for each in self.certain_encoders()):
+            folds = folds.few(truth, self.options.seed)
         attempts: list[Attempt] = []
         for lineup in self.lineups:
             if lineup.in_reserve:
                 scores = honest_scores([attempt.trial for attempt in attempts])
                 if not task.leaves_room(truth[folds.scored], scores[folds.scored]):
                     continue
-            encoders = self._members(lineup)
-            data = with_features(data, extractors_of(encoders))
-            views = [view for encoder in encoders for view in self._views_of(encoder, data, task)]
-            cost = sum(encoder.cost for encoder in encoders)
-            with progress.step("Weighing views"):
-                for coding in task.codings(truth):
-                    problem = Problem(
-                        views, task.encode(truth, coding), task.importance(truth), folds, self.options.seed
-                    )
-                    decode = partial(task.decode, coding=coding)
-                    for name, head in self.heads.items():
-                        trial = Trial(head, problem, head.search(problem), cost, decode, task.one_class_each)
-                        attempts.append(Attempt(encoders, name, coding, trial))
+            for encoders in product(*self._members(lineup)):
+                data = with_features(data, extractors_of(encoders))
+                with progress.step("Weighing views"):
+                    attempts += self._attempts(encoders, data, task, truth, folds)
         return data, attempts
 
-    def _members(self, lineup: Lineup) -> list[Encoder]:
+    def _attempts(
+        self, encoders: Sequence[Encoder], data: Dataset, task: Task, truth: Array, folds: Folds
+    ) -> Iterator[Attempt]:
+        for encoder in encoders:
+            if encoder not in self._views:
+                encoder.fit(data)
+                self._views[encoder] = [] if encoder.supervised else self._views_of(encoder, data, task)
+
+        def relearn(rows: Array) -> list[View]:
+            own = (self._views[each] or self._views_of(each.taught(data, truth, rows), data, task) for each in encoders)
+            return list(chain.from_iterable(own))
+
+        everyone = np.arange(len(data))
+        views, taught = relearn(everyone), [encoder.taught(data, truth, everyone) for encoder in encoders]
+        cost = sum(encoder.cost for encoder in encoders)
+        for coding, (name, head) in product(task.codings(truth), self.heads.items()):
+            problem = Problem(views, task.encode(truth, coding), task.importance(truth), folds, self.options.seed)
+            if any(encoder.supervised for encoder in encoders):
+                problem = replace(problem, relearn=relearn)
+            if any(view.output is not None for view in views):
+                head = ForEachClass(head)
+            decode = partial(task.decode, coding=coding)
+            yield Attempt(
+                taught, name, coding, Trial(head, problem, search(head, problem), cost, decode, task.one_class_each)
+            )
+
+    def _members(self, lineup: Lineup) -> list[list[Encoder]]:
         for name, fields in lineup.members:
-            if (name, fields) not in self._encoders:
-                self._encoders[name, fields] = encoder_class(name)(name, fields, self.options)
-        return [self._encoders[member] for member in lineup.members]
+            if (name, fields) not in self._variants:
+                self._variants[name, fields] = encoder_class(name).variants(
+                    name, fields, self.options, self.has_classes
+                )
+        return [self._variants[member] for member in lineup.members]
 
     def _views_of(self, encoder: Encoder, data: Dataset, task: Task) -> list[View]:
-        if encoder not in self._views:
-            encoder.fit(data)
-            views = encoder.encode(data)
-            if names := readable(task.classes):
-                views = encoder.with_class_names(views, names)
-            if len(data) > _LONG_JOB and (extractor := encoder.extractor()):
-                extractor.cool_down()
-            ambiguous = not encoder.joint and len(data.schema.inputs(*encoder.kinds)) > 1
-            source = f"{encoder.name} on {encoder.column}" if ambiguous else encoder.name
-            self._views[encoder] = [replace(view, name=f"{source} {view.name}") for view in views]
-        return self._views[encoder]
+        views = encoder.encode(data)
+        if names := readable(task.classes):
+            views = encoder.with_class_names(views, names)
+        if len(data) > _LONG_JOB and (extractor := encoder.extractor()):
+            extractor.cool_down()
+        ambiguous = not encoder.joint and len(data.schema.inputs(*encoder.kinds)) > 1
+        source = f"{encoder.name} on {encoder.column}" if ambiguous else encoder.name
+        return [replace(view, name=f"{source} {view.name}") for view in views]

@@ -1,5 +1,6 @@
 """`fit` and `check`."""
 
+from collections import Counter
 from dataclasses import replace
 from functools import partial
 from typing import Any, get_args
@@ -29,6 +30,7 @@ from handful.tasks.base import Task
 from handful.validation.curve import learning_curve
 from handful.validation.familiarity import Familiarity
 from handful.validation.folds import joined, make_folds
+from handful.validation.probe import quick_precision
 from handful.validation.selection import Trial, honest_scores, winner
 from handful.views import Array
 
@@ -40,13 +42,14 @@ def fit(data: Any, label: Any = None, *, test: Any = None, **options: Any) -> Mo
     """Learn a model from a folder, a table's path, a frame, a list or an array.
 
     `label` names the label column, or holds the labels. `test` is other labelled data, scored once. The `options`
-    are those of the command: use, ignore, group, time, task, effort, encoder, head, max_tokens and seed.
+    are those of the command: use, ignore, group, time, task, effort, encoder, head, max_tokens, words, merge,
+    oversize and seed.
     """
     settings = Options(**options)
     intake = take_in(data, label, test, settings)
     _require_rows(intake.train)
     intake.task(intake.train.take(intake.train.usable))  # labels that will not do are refused before the slow part
-    search = Search(lineups(intake.train, settings), settings)
+    search = Search(lineups(intake.train, settings), settings, intake.task)
     train = with_features(intake.train, extractors_of(search.certain_encoders()) + survey_extractors(intake.train))
     findings = intake.findings + unreadable(train)
     _require_rows(train)
@@ -55,8 +58,8 @@ def fit(data: Any, label: Any = None, *, test: Any = None, **options: Any) -> Mo
     task = intake.task(train)
     truth = task.truth(train)
     copies, families = Copies.among(train)
-    folds = _folds(train, families)
-    train, attempts = search.run(train, task, truth, folds)
+    train, attempts = search.run(train, task, truth, _folds(train, families))
+    folds = attempts[0].trial.problem.folds
 
     with progress.step("Validating"):
         trials = [attempt.trial for attempt in attempts]
@@ -85,6 +88,10 @@ def fit(data: Any, label: Any = None, *, test: Any = None, **options: Any) -> Mo
             trial, task.strata(truth), partial(_measure, task, truth), task.metric, scores.headline.value
         )
         flattering = _random_split_score(trial, task, truth, scores.headline.value)
+        assess = partial(quick_precision, truth, folds.few(truth, settings.seed))
+        figures = [
+            figure for encoder in chosen.encoders for figure in encoder.figures(train, truth, task.classes, assess)
+        ]
 
     evaluation = evaluate(pipeline, intake.test, train) if intake.test else None
     findings += evaluation.findings if evaluation else []
@@ -105,6 +112,7 @@ def fit(data: Any, label: Any = None, *, test: Any = None, **options: Any) -> Mo
         ranking=_ranking(attempts, task, truth),
         candidates=_candidates(trial, task, truth),
         views=_view_shares(trial),
+        encoder_figures=figures,
         findings=sorted(findings, key=lambda finding: get_args(FindingKind).index(finding.kind)),
     )
     return Model(pipeline, scores, record.test, chosen.name, record)
@@ -143,7 +151,7 @@ def _held_out_metric(trial: Trial, scores: Array, task: Task, truth: Array) -> f
 def _random_split_score(trial: Trial, task: Task, truth: Array, estimate: float) -> float | None:
     """What ignoring groups, copies and time would have scored, if that is noticeably better."""
     problem, folds = trial.problem, trial.problem.folds
-    if folds.splits is None and folds.units.max() + 1 > 0.95 * len(problem):
+    if not folds.forward and folds.units.max() + 1 > 0.95 * len(problem):
         return None
     if len(problem) > _COMPARED_ROWS:  # on a sample of whole units, the gap between the two ways is about the same
         order = np.random.default_rng(problem.seed).permutation(folds.units.max() + 1)
@@ -151,9 +159,10 @@ def _random_split_score(trial: Trial, task: Task, truth: Array, estimate: float)
         problem, truth = problem.take(rows), truth[rows]
         if not problem.folds.units.max() or not problem.folds.scored.any():
             return None
-    careful, careless = (
-        trial.again(replace(problem, folds=own)) for own in (problem.folds, Folds(np.arange(len(truth))))
-    )
+    by_row = Folds(np.arange(len(truth)))
+    if folds.splits is not None and not folds.forward:
+        by_row = by_row.few(truth, problem.seed)
+    careful, careless = trial.again(problem), trial.again(replace(problem, folds=by_row))
     rows = problem.folds.scored
     gap = _measure(task, truth, rows, careless.nested[0][rows]) - _measure(task, truth, rows, careful.nested[0][rows])
     value = float(np.clip(estimate + gap, 0, 1 if task.metric.scale == "share" else None))
@@ -179,4 +188,7 @@ def _candidates(trial: Trial, task: Task, truth: Array) -> list[Ranked]:
 
 def _view_shares(trial: Trial) -> dict[str, float]:
     shares = trial.shares @ np.array([candidate.view_shares for candidate in trial.candidates])
-    return {trial.problem.views[place].name: float(shares[place]) for place in np.argsort(-shares)}
+    totals: Counter[str] = Counter()
+    for view, share in zip(trial.problem.views, shares.tolist(), strict=True):
+        totals[view.name] += share
+    return dict(totals.most_common())

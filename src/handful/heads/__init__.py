@@ -8,6 +8,7 @@ HEADS: Registry[type[Head]] = Registry(
     {
         "kernel": "handful.heads.ridge:KernelRidge",
         "ridge": "handful.heads.ridge:LinearRidge",
+        "svm": "handful.heads.svm:SupportVectors",
     },
 )
 DEFAULT_HEAD = "kernel"

@@ -1,15 +1,17 @@
 """What a head is given, and what it gives back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from handful.store.archive import State
 from handful.views import Array, View
+
+_FEW = 5
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,8 @@ class Folds:
 
     units: Array
     splits: Array | None = None
+    forward: bool = False
+    """Whether the splits run forward in time."""
 
     @cached_property
     def scored(self) -> Array:
@@ -29,6 +33,8 @@ class Folds:
 
     def shortfall(self, strata: Array) -> float:
         """The share of its own stratum that goes when a typical row's unit is held out."""
+        if self.splits is not None and not self.forward:
+            return 1 / len(self.splits)
         cells = np.unique(self.units * (strata.max() + 1) + strata, return_inverse=True)[1]
         return float(np.mean(np.minimum(np.bincount(cells)[cells] / np.bincount(strata)[strata], 0.5)))
 
@@ -41,7 +47,20 @@ class Folds:
         if self.splits is None:
             return Folds(units)
         splits = self.splits[..., rows]
-        return Folds(units, splits[splits.sum(axis=2).min(axis=1) > 0])
+        return Folds(units, splits[splits.sum(axis=2).min(axis=1) > 0], self.forward)
+
+    def few(self, targets: Array, seed: int) -> "Folds":
+        """As explicit splits, for whatever must really be refitted. Units are dealt out so that folds are alike."""
+        if self.splits is not None:
+            return self
+        first = np.unique(self.units, return_index=True)[1]
+        # By the rarest class of each unit or, for one column of numbers, by its value.
+        kinds = (
+            targets[first, 0] if targets.shape[1] == 1 else (targets[first] / (targets.sum(axis=0) + 1)).argmax(axis=1)
+        )
+        order = np.lexsort([np.random.default_rng(seed).random(len(first)), kinds])
+        tests = (np.argsort(order) % _FEW)[self.units] == np.arange(min(_FEW, len(first)))[:, None]
+        return Folds(self.units, np.stack([~tests, tests], axis=1))
 
 
 @dataclass(frozen=True)
@@ -53,14 +72,29 @@ class Problem:
     """How much each row counts when candidates are compared."""
     folds: Folds
     seed: int = 0
+    relearn: Callable[[Array], Sequence[View]] | None = None
+    """If the views depend on labels: the views of all rows, given the labels of these rows alone."""
 
     def __len__(self) -> int:
         return len(self.targets)
 
     def take(self, rows: Array) -> Self:
-        views = [view.take(rows) for view in self.views]
-        folds = self.folds.take(rows)
-        return replace(self, views=views, targets=self.targets[rows], importance=self.importance[rows], folds=folds)
+        def taken(views: Sequence[View]) -> list[View]:
+            return [view.take(rows) for view in views]
+
+        relearn = self.relearn
+        return replace(
+            self,
+            views=taken(self.views),
+            targets=self.targets[rows],
+            importance=self.importance[rows],
+            folds=self.folds.take(rows),
+            relearn=(lambda train: taken(relearn(rows[train]))) if relearn else None,
+        )
+
+    def knowing(self, rows: Array) -> Self:
+        """With views that have seen the labels of these rows alone."""
+        return replace(self, views=self.relearn(rows), relearn=None) if self.relearn else self
 
     def losses(self, scores: Array) -> Array:
         """Each row's share of the loss; none for a row that is never held out."""
@@ -99,6 +133,9 @@ class Predictor(ABC):
 
 
 class Head(ABC):
+    refits: ClassVar[bool] = False
+    """Whether each held-out score takes a fit of its own, so that the folds should be few."""
+
     @abstractmethod
     def search(self, problem: Problem, like: Candidate | None = None) -> list[Candidate]:
         """Try settings. Given `like`, from an earlier search over the same views, try that setting alone."""

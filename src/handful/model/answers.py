@@ -11,7 +11,7 @@ from handful.findings import Finding
 from handful.model.pipeline import Pipeline
 from handful.views import Array
 
-_CHUNK = 4096
+_CHUNK = 1024
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from handful.encoders.extraction import extractors_of, with_features
 from handful.findings import Finding
 from handful.heads import HEADS
 from handful.heads.base import Predictor
+from handful.heads.each_class import Ensemble, ForEachClass
 from handful.store.archive import State
 from handful.tasks import TASKS
 from handful.tasks.base import Task
@@ -73,7 +74,11 @@ class Pipeline:
             "parts": {
                 "task": {"kind": self.task.key, "coding": self.coding, "state": self.task.state()},
                 "encoders": [store_encoder(encoder) for encoder in self.encoders],
-                "head": {"kind": self.head, "state": self.predictor.state()},
+                "head": {
+                    "kind": self.head,
+                    "for_each_class": isinstance(self.predictor, Ensemble),
+                    "state": self.predictor.state(),
+                },
                 "familiarity": vars(self.familiarity),
                 "copies": vars(self.copies),
                 "profile": vars(self.profile),
@@ -85,12 +90,13 @@ class Pipeline:
         schema = Schema(tuple(Field(**field) for field in state["columns"]))
         parts = state["parts"]
         task, head = parts["task"], parts["head"]
+        learner = HEADS[head["kind"]]()
         return cls(
             schema,
             TASKS[task["kind"]].restore(task["state"]),
             [restore_encoder(stored, schema) for stored in parts["encoders"]],
             head["kind"],
-            HEADS[head["kind"]]().restore(head["state"]),
+            (ForEachClass(learner) if head["for_each_class"] else learner).restore(head["state"]),
             task["coding"],
             Familiarity(**parts["familiarity"]),
             Copies(**parts["copies"]),

@@ -7,16 +7,15 @@ import numpy as np
 
 from handful.report import summary
 from handful.report.page import example, write_page
-from handful.report.plots import lay_out
 from handful.report.record import Record
-from handful.validation.figures import Figure, Listing, Plot, Series
+from handful.figures import Figure, Listing, Plot, Series
 
 _MISTAKES = 12
 
 
 def write_report(path: Path, record: Record) -> None:
     task = record.task
-    figures = [*task.figures(record.truth, record.outputs), *_learning_curve(record)]
+    figures = [*task.figures(record.truth, record.outputs), *_learning_curve(record), *record.encoder_figures]
     write_page(
         path,
         "fit.html",
@@ -31,7 +30,6 @@ def write_report(path: Path, record: Record) -> None:
         figures=[_all_scores(record), *figures],
         choices=_choices(record),
         mistakes=_mistakes(record),
-        lay_out=lay_out,
     )
 
 

@@ -12,6 +12,7 @@ from handful.data.dataset import Dataset
 from handful.data.images import ImageSource, load_image
 from handful.data.table import number_text
 from handful.errors import HandfulError, shorten
+from handful.report.plots import lay_out
 from handful.store.files import write_file
 
 _MARK = b'<meta name="generator" content="handful">'
@@ -37,6 +38,7 @@ def write_page(path: Path, template: str, **values: Any) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    pages.globals.update(lay_out=lay_out, data_address=data_address)
     write_file(path, pages.get_template(template).render(values).encode(errors="replace"))
 
 

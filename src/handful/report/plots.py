@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from handful.validation.figures import Plot
+from handful.figures import Plot
 from handful.views import Array
 
 WIDTH, HEIGHT = 480, 300

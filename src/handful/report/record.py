@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from handful.data.dataset import Dataset
+from handful.figures import Figure
 from handful.findings import Finding
 from handful.heads.base import Folds
 from handful.tasks.base import Task
@@ -40,6 +41,7 @@ class Record:
     ranking: list[Ranked]
     candidates: list[Ranked]
     views: dict[str, float]
+    encoder_figures: list[Figure]
     findings: list[Finding]
 
     def to_json(self) -> dict[str, Any]:

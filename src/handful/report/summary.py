@@ -70,6 +70,8 @@ def reading_lines(record: Record) -> list[Line]:
 
 def method(record: Record) -> str:
     folds = record.folds
+    if folds.splits is not None and not folds.forward:
+        return f"leaving out each of {len(folds.splits)} folds in turn"
     if folds.splits is not None:
         return f"predicting {count(len(folds.splits), 'period')}, each from the rows before it"
     units = int(folds.units.max()) + 1

@@ -111,9 +111,7 @@ def _pack(value: Any, arrays: dict[str, Array], files: list[File]) -> Any:
         files.append(value)
         return {"$file": value.stored_name}
     if isinstance(value, np.ndarray):
-        key = str(len(arrays))
-        arrays[key] = np.ascontiguousarray(value)
-        return {"$array": key}
+        return _pack_array(np.ascontiguousarray(value), arrays)
     if hasattr(value, "indptr"):
         return {"$sparse": _pack([value.data, value.indices, value.indptr, value.shape], arrays, files)}
     if is_dataclass(value) and not isinstance(value, type):
@@ -124,6 +122,18 @@ def _pack(value: Any, arrays: dict[str, Array], files: list[File]) -> Any:
     if isinstance(value, list | tuple):
         return [_pack(item, arrays, files) for item in value]
     return value.item() if isinstance(value, np.generic) else value
+
+
+def _pack_array(array: Array, arrays: dict[str, Array]) -> State:
+    """Equal arrays are stored once, and one with few different values, such as a histogram, in a byte a cell."""
+    if array.dtype.kind == "f" and array.size > 4096 and len(np.unique(array.ravel()[:4096])) <= 256:
+        values, places = np.unique(array, return_inverse=True)
+        if len(values) <= 256:
+            return {"$palette": [_pack_array(values, arrays), _pack_array(places.astype(np.uint8), arrays)]}
+    alike = (key for key, other in arrays.items() if other.dtype == array.dtype and np.array_equal(other, array))
+    key = next(alike, str(len(arrays)))
+    arrays[key] = array
+    return {"$array": key}
 
 
 def read_manifest(manifest: Path) -> State:
@@ -179,6 +189,9 @@ def _unpack(value: Any, arrays: dict[str, Array], files: dict[str, File]) -> Any
             return files[name]
         case {"$array": key}:
             return arrays[key]
+        case {"$palette": parts}:
+            values, places = _unpack(parts, arrays, files)
+            return values[places]
         case {"$sparse": parts}:
             from scipy.sparse import csr_array
 

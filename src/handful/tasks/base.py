@@ -8,7 +8,7 @@ import numpy as np
 from handful.data.dataset import Dataset
 from handful.findings import Finding
 from handful.store.archive import State
-from handful.validation.figures import Figure
+from handful.figures import Figure
 from handful.validation.intervals import Scores, is_clear_gain, score
 from handful.validation.metrics import Metric
 from handful.views import Array
@@ -22,6 +22,7 @@ class Task(ABC):
     key: ClassVar[str]
     """Its name in `TASKS`."""
     one_class_each: ClassVar[bool] = False
+    has_classes: ClassVar[bool] = False
     classes: list[str]
 
     @abstractmethod

@@ -9,7 +9,7 @@ from handful.errors import count, listing
 from handful.findings import Finding
 from handful.tasks.base import Task
 from handful.tasks.labels import class_key, class_names
-from handful.validation.figures import Listing, Plot, Series
+from handful.figures import Listing, Plot, Series
 from handful.validation.metrics import class_scores
 from handful.views import Array
 
@@ -24,6 +24,7 @@ def lone_classes(truth: Array, units: Array) -> Array:
 
 class ClassTask(Task):
     name = "classify"
+    has_classes = True
 
     def __init__(self, data: Dataset) -> None:
         self.classes = class_names(data, (name for names in self.names_in(data) for name in names))

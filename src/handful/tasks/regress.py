@@ -9,7 +9,7 @@ from handful.tasks.base import Task
 from handful.tasks.labels import label_numbers
 from handful.validation import metrics
 from handful.validation.calibration import conformal_bound
-from handful.validation.figures import Figure, Plot, Series
+from handful.figures import Figure, Plot, Series
 from handful.validation.metrics import Metric, show_number
 from handful.views import Array
 

@@ -31,13 +31,13 @@ def learning_curve(
     half = min(len(problem) // 2, _LARGEST)
     sizes = [size for size in (half // 4, half // 2, half) if size >= max(4, len(np.unique(strata)))]
     results: dict[int, list[tuple[float, float]]] = {}
-    for _ in range(int(np.clip(200 // len(problem), 1, 6))):
+    for _ in range(1 if problem.relearn else int(np.clip(200 // len(problem), 1, 6))):
         order = _fair_order(problem.folds.units, strata, rng)
         for size in sizes:
             train, test = _split(problem.folds, order, size)
             test = rng.permutation(test)[: _MOST_SCORED + 10 * problem.targets.shape[1]]
             if len(test) and len(np.unique(problem.folds.units[train])) > 1 and size / 2 <= len(train) <= 1.5 * size:
-                scores = trial.decode(trial.refit(train).scores([view.take(test) for view in problem.views]))
+                scores = trial.predict_from(train, test)
                 results.setdefault(size, []).append((measure(test, scores), measure(test, trial.nested[0][test])))
     if not results:
         return None
@@ -55,10 +55,11 @@ def learning_curve(
 
 def _split(folds: Folds, order: Array, size: int) -> tuple[Array, Array]:
     """The first units of `order` that hold about `size` rows, and the rows that those may be tested on."""
-    allowed = np.ones(len(folds.units), bool) if folds.splits is None else folds.splits[-1, 0]
+    anywhere = np.ones((2, len(folds.units)), bool)
+    allowed, later = folds.splits[-1] if folds.forward and folds.splits is not None else anywhere
     filled = np.cumsum(np.bincount(folds.units, allowed)[order])
     train = allowed & np.isin(folds.units, order[: max(2, np.searchsorted(filled, size, "right"))])
-    return np.flatnonzero(train), np.flatnonzero(~train if folds.splits is None else folds.splits[-1, 1])
+    return np.flatnonzero(train), np.flatnonzero(later & ~train)
 
 
 def _fair_order(units: Array, strata: Array, rng: np.random.Generator) -> Array:

@@ -46,4 +46,4 @@ def make_folds(units: Array, times: Array | None) -> Folds:
         raise HandfulError(
             "no period has earlier rows of other groups to learn from; leave out --time, or add --group none"
         )
-    return Folds(units, np.array(splits))
+    return Folds(units, np.array(splits), forward=True)

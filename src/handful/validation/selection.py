@@ -89,12 +89,28 @@ class Trial:
 
     def again(self, problem: Problem) -> "Trial":
         """The best candidate alone, on other rows or folds."""
-        return replace(self, problem=problem, candidates=self.head.search(problem, like=self.best))
+        return replace(self, problem=problem, candidates=search(self.head, problem, like=self.best))
 
-    def refit(self, rows: Array) -> Predictor:
-        """The best candidate, fitted on these rows."""
-        part = self.problem.take(rows)
-        return self.again(replace(part, folds=Folds(np.arange(len(part))))).finish()
+    def predict_from(self, train: Array, test: Array) -> Array:
+        """The scores of the `test` rows from the best candidate, fitted on the `train` rows."""
+        problem = self.problem.knowing(train)
+        part = problem.take(train)
+        predictor = self.again(replace(part, folds=Folds(np.arange(len(part))))).finish()
+        return self.decode(predictor.scores([view.take(test) for view in problem.views]))
+
+
+def search(head: Head, problem: Problem, like: Candidate | None = None) -> list[Candidate]:
+    """As `head.search`, but views that depend on labels are learned again inside each fold."""
+    if problem.relearn is None:
+        return head.search(problem, like)
+    folds = problem.folds.few(problem.targets, problem.seed)
+    assert folds.splits is not None
+    final = head.search(replace(problem, folds=replace(folds, splits=folds.splits[:1])), like)
+    scores = np.zeros((len(final), *problem.targets.shape))
+    for split, (train, test) in zip(folds.splits[:, None], folds.splits, strict=True):
+        inside = replace(problem.knowing(np.flatnonzero(train)), folds=replace(folds, splits=split))
+        scores[:, test] = [candidate.scores[test] for candidate in head.search(inside, like)]
+    return [replace(candidate, scores=own) for candidate, own in zip(final, scores, strict=True)]
 
 
 def winner(trials: Sequence[Trial]) -> int:

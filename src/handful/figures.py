@@ -1,7 +1,9 @@
-"""Tables and plots as plain data. Tasks describe them; the report draws them."""
+"""Tables and plots as plain data. Tasks and encoders describe them; the report draws them."""
 
 from dataclasses import dataclass, field
 from typing import Literal
+
+from PIL.Image import Image
 
 from handful.views import Array
 
@@ -43,4 +45,12 @@ class Plot:
     y_share: bool = False
 
 
-Figure = Listing | Confusion | Plot
+@dataclass(frozen=True)
+class Gallery:
+    title: str
+    note: str
+    rows: dict[str, list[list[Image]]]
+    """Under each name, groups of small pictures."""
+
+
+Figure = Listing | Confusion | Plot | Gallery

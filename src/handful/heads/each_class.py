@@ -1,0 +1,59 @@
+"""Any head, fitted once for each class, where classes have views of their own."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from handful.heads.base import Candidate, Head, Predictor, Problem
+from handful.store.archive import State
+from handful.views import Array, View
+
+
+class ForEachClass(Head):
+    """The classes share their candidates' shares, so a rare one is not tuned on its few rows."""
+
+    def __init__(self, head: Head) -> None:
+        self.head = head
+
+    def search(self, problem: Problem, like: Candidate | None = None) -> list[Candidate]:
+        outputs = range(problem.targets.shape[1])
+        found = [self.head.search(_part(problem, output), like.setting[output] if like else None) for output in outputs]
+        candidates = []
+        for alike in zip(*found, strict=True):
+            shares = np.zeros(len(problem.views))
+            for output, own in enumerate(alike):
+                shares[_places(problem.views, output)] += own.view_shares / len(alike)
+            candidates.append(Candidate(alike[0].name, np.hstack([own.scores for own in alike]), shares, alike))
+        return candidates
+
+    def finish(self, problem: Problem, candidates: Sequence[Candidate], shares: Array) -> Predictor:
+        each = zip(*(candidate.setting for candidate in candidates), strict=True)
+        return Ensemble([self.head.finish(_part(problem, output), own, shares) for output, own in enumerate(each)])
+
+    def restore(self, state: State) -> Predictor:
+        return Ensemble([self.head.restore(own) for own in state["classes"]])
+
+
+@dataclass
+class Ensemble(Predictor):
+    members: list[Predictor]
+
+    def scores(self, views: Sequence[View]) -> Array:
+        own = ([views[place] for place in _places(views, output)] for output in range(len(self.members)))
+        return np.hstack([member.scores(next(own)) for member in self.members])
+
+    def state(self) -> State:
+        return {"classes": [member.state() for member in self.members]}
+
+
+def _places(views: Sequence[View], output: int) -> list[int]:
+    return [place for place, view in enumerate(views) if view.output in (None, output)]
+
+
+def _part(problem: Problem, output: int) -> Problem:
+    views = (problem.views[place] for place in _places(problem.views, output))
+    named = [
+        view if view.class_names is None else replace(view, class_names=view.class_names[[output]]) for view in views
+    ]
+    return replace(problem, views=named, targets=problem.targets[:, [output]])

@@ -1,0 +1,118 @@
+"""A support vector machine for each class. scikit-learn fits them; what is kept is plain arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from handful import limits
+from handful.errors import HandfulError
+from handful.heads.base import Candidate, Head, Predictor, Problem
+from handful.heads.kernels import similarity
+from handful.store.archive import State
+from handful.views import Array, Matrix, View, squared_distances
+
+_HISTOGRAM_SETTINGS = (("chi-squared", 1.0), ("chi-squared", 10.0), ("intersection", 1.0))
+_OTHER_SETTINGS = (("Gaussian", 1.0), ("Gaussian", 10.0))
+_BLOCK_CELLS = 2**17
+
+
+def histogram_distances(kernel: str, left: Array, right: Array) -> Array:
+    """Σ (x - y)² / (x + y) for chi-squared, and Σ |x - y| for intersection, whose kernel is Σ min(x, y)."""
+    chi = kernel == "chi-squared"
+    ours, theirs = (1 / np.maximum(side, 1e-18) if chi else side for side in (left, right))
+    shared, step = np.empty((len(left), len(right)), left.dtype), max(1, _BLOCK_CELLS // left.shape[1])
+    ones = np.ones(left.shape[1], left.dtype)
+    for start in range(0, len(right), step):
+        block = theirs[start : start + step]
+        cells = np.empty_like(block)
+        for row, own in enumerate(ours):
+            cells = (
+                np.reciprocal(np.add(own, block, out=cells), out=cells) if chi else np.minimum(own, block, out=cells)
+            )
+            shared[row, start : start + step] = cells @ ones
+    return np.maximum(left.sum(axis=1)[:, None] + right.sum(axis=1) - (4 if chi else 2) * shared, 0)
+
+
+def _gram(kernel: str, views: Sequence[View], rows: Sequence[Matrix]) -> Array:
+    """The views' default mixture. One that is no histogram is seen as the closed-form head sees it."""
+    total = sum(view.weight for view in views)
+
+    def of(view: View, known: Matrix) -> Array:
+        if not view.histogram:
+            return similarity(squared_distances(view.values, known), view.curvature)
+        distances = histogram_distances(kernel, view.values**2, known**2)
+        return similarity(distances, view.curvature if kernel == "chi-squared" else 0)
+
+    return sum(of(view, known) * (view.weight / total) for view, known in zip(views, rows, strict=True))  # type: ignore[return-value]
+
+
+def _fit(gram: Array, targets: Array, softness: float) -> tuple[Array, Array]:
+    """Coefficients and intercepts, scaled so that the margins lie at 0 and 1 like the targets."""
+    from sklearn import config_context
+    from sklearn.svm import SVC
+
+    coefficients, intercepts, gram = np.zeros(targets.shape), targets[0].astype(float), gram.astype(float)
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        for output in np.flatnonzero(np.ptp(targets, axis=0)):
+            machine = SVC(C=softness, kernel="precomputed").fit(gram, targets[:, output])
+            coefficients[machine.support_, output] = machine.dual_coef_[0] / 2
+            intercepts[output] = (machine.intercept_[0] + 1) / 2
+    return coefficients, intercepts
+
+
+class SupportVectors(Head):
+    refits = True
+
+    def search(self, problem: Problem, like: Candidate | None = None) -> list[Candidate]:
+        if not np.isin(problem.targets, (0, 1)).all():
+            raise HandfulError("the svm head is for classes; for numbers, use --head kernel")
+        if len(problem) > limits.SVM_ROWS:
+            raise HandfulError(f"the svm head takes up to {limits.SVM_ROWS:,} rows; use --head kernel")
+        views, targets = problem.views, problem.targets
+        settings = (
+            [like.setting[:2]]
+            if like
+            else _HISTOGRAM_SETTINGS
+            if any(view.histogram for view in views)
+            else _OTHER_SETTINGS
+        )
+        grams = {kernel: _gram(kernel, views, [view.values for view in views]) for kernel in dict(settings)}
+        splits = problem.folds.few(targets, problem.seed).splits
+        assert splits is not None
+        weights = np.array([view.weight for view in views])
+        candidates = []
+        for kernel, softness in settings:
+            scores = np.zeros(targets.shape)
+            for train, test in splits:
+                coefficients, intercepts = _fit(grams[kernel][np.ix_(train, train)], targets[train], softness)
+                scores[test] = grams[kernel][np.ix_(test, train)] @ coefficients + intercepts
+            setting = (kernel, softness, grams[kernel])
+            candidates.append(Candidate(f"{kernel} kernel, C {softness:g}", scores, weights / weights.sum(), setting))
+        return candidates
+
+    def finish(self, problem: Problem, candidates: Sequence[Candidate], shares: Array) -> Predictor:
+        coefficients: dict[str, Array] = {}
+        intercepts = np.zeros(problem.targets.shape[1])
+        for candidate, share in zip(candidates, shares, strict=True):
+            kernel, softness, gram = candidate.setting
+            own, offsets = _fit(gram, problem.targets, softness)
+            coefficients[kernel] = (coefficients.get(kernel, 0) + share * own).astype(np.float32)
+            intercepts += share * offsets
+        return _Machines([view.values for view in problem.views], coefficients, intercepts)
+
+    def restore(self, state: State) -> Predictor:
+        return _Machines(**state)
+
+
+@dataclass
+class _Machines(Predictor):
+    rows: list[Matrix]
+    coefficients: dict[str, Array]
+    intercepts: Array
+
+    def scores(self, views: Sequence[View]) -> Array:
+        return self.intercepts + sum(_gram(kernel, views, self.rows) @ own for kernel, own in self.coefficients.items())
+
+    def state(self) -> State:
+        return dict(vars(self))
