@@ -8,12 +8,26 @@ from handful.errors import HandfulError
 from handful.version import __version__
 
 if TYPE_CHECKING:
+    from handful.clustering import cluster
+    from handful.encoding import encode
     from handful.estimators import Classifier, Regressor
     from handful.explaining import explain
     from handful.fitting import check, fit
     from handful.model import Model, load
 
-__all__ = ["Classifier", "HandfulError", "Model", "Regressor", "__version__", "check", "explain", "fit", "load"]
+__all__ = [
+    "Classifier",
+    "HandfulError",
+    "Model",
+    "Regressor",
+    "__version__",
+    "check",
+    "cluster",
+    "encode",
+    "explain",
+    "fit",
+    "load",
+]
 
 # These libraries read their switches once, on import.
 os.environ.update(OPENVINO_TELEMETRY_OPTOUT="1", ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
@@ -21,6 +35,8 @@ os.environ.update(OPENVINO_TELEMETRY_OPTOUT="1", ORT_DISABLE_TELEMETRY="1", HF_H
 _HOMES = {
     "Classifier": "estimators",
     "Regressor": "estimators",
+    "cluster": "clustering",
+    "encode": "encoding",
     "explain": "explaining",
     "check": "fitting",
     "fit": "fitting",

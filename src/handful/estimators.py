@@ -33,11 +33,12 @@ class _Estimator(BaseEstimator):
 
     def _inputs(self, X: Any, *, reset: bool) -> Any:
         """Frames, texts and photos pass as they are; anything else must be a matrix."""
-        if hasattr(X, "columns"):
+        if hasattr(X, "columns") and (reset or hasattr(self, "feature_names_in_") or len(X.columns) == 1):
             return validate_data(self, X, reset=reset, skip_check_array=True)
         if hasattr(X, "to_list"):
             X = X.to_list()
-        first = X[0] if isinstance(X, list | tuple | np.ndarray) and len(X) else None
+        items = X if isinstance(X, list | tuple | np.ndarray) else ()
+        first = next((item for item in items if not isinstance(item, float | None)), None)
         if isinstance(first, str) or hasattr(first, "__fspath__") or is_image(first):
             return X
         return validate_data(self, X, reset=reset, dtype=None, ensure_all_finite="allow-nan")

@@ -128,3 +128,33 @@ def test_evaluating_on_another_site(tmp_path):
 def test_a_subject_on_both_sides_of_the_split():
     data = measurements() | {"patient": [f"p{row // 7}" for row in range(60)], "split": ["train"] * 40 + ["test"] * 20}
     assert of_kind(handful.check(data), "leak")[0].rows == [41, 42]
+
+
+@pytest.mark.parametrize("how", ["few values", "jitter", "time stamps", "text beside photos"])
+def test_tripling_does_not_flatter_however_it_is_disguised(how):
+    rng = np.random.default_rng(1)
+    rows, labels = rng.permutation(np.arange(120) % 40), np.array(["a", "b"] * 20)
+    data = {name: cells[rows] for name, cells in noise(40, 0, columns=5).items()}
+    if how == "few values":
+        data = {name: np.digitize(cells, [-0.4, 0.4]) for name, cells in data.items()}
+    elif how == "jitter":
+        data = {name: cells + rng.normal(0, 0.02, 120) for name, cells in data.items()}
+    elif how == "time stamps":
+        data["exported"] = (np.datetime64("2024-01-01") + rng.permutation(120)).astype(str)
+    else:
+        data = {"photo": photos(60)[0], "text": [tickets()[row]["text"] for row in rows]}
+    model = handful.fit(data, rng.permutation(labels)[rows], effort="quick")
+    assert len(of_kind(model.findings, "duplicate")[0].rows) == 120
+    assert model.estimate.value < 0.75
+
+
+def test_a_shared_footer_or_a_stock_text_makes_no_copies():
+    footer = " ".join(row["text"] for row in tickets()[30:])
+    assert handful.check([row | {"text": f"{row['text']} {footer}"} for row in tickets()[:30]], effort="quick") == []
+    assert (
+        of_kind(
+            handful.check(measurements() | {"text": ["see above"] * 60}, use=["length", "width"], effort="quick"),
+            "duplicate",
+        )
+        == []
+    )

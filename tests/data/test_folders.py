@@ -4,6 +4,7 @@ import pytest
 from samples import of_kind, photo_folder, tickets
 
 import handful
+from handful.data.sources import read_table
 
 
 def test_clutter_changes_nothing(shapes, tmp_path):
@@ -49,3 +50,27 @@ def test_unreadable_photos_are_named_and_rows_stay_aligned(shapes, tmp_path):
 def test_photos_are_refused_by_a_text_model(shapes):
     with pytest.raises(handful.HandfulError, match="wrong kind of file"):
         handful.fit(tickets(), effort="quick").predict(shapes)
+
+
+@pytest.mark.parametrize(
+    ("files", "labels", "splits"),
+    [
+        ("data/train/a data/train/b data/test/a", "a a b", "test train train"),
+        ("train_set/a train_set/b test_set/a", "a a b", "test train train"),
+        ("train/a train/b test", " a b", "test train train"),
+        ("bus/day bus/night train/day", "bus bus train", None),
+        ("bus train", "bus train", None),
+        ("images/a images/b", "a b", None),
+    ],
+)
+def test_layouts(tmp_path, files, labels, splits):
+    for folder in files.split():
+        (tmp_path / folder).mkdir(parents=True)
+        (tmp_path / folder / "x.png").touch()
+    columns = {name: " ".join(cells) for name, cells in read_table(tmp_path).columns.items()}
+    assert (columns["label"], columns.get("split")) == (labels, splits)
+
+
+def test_one_known_class_with_subfolders_is_no_wrapper(shapes, tmp_path):
+    shutil.copytree(shapes / "bar", tmp_path / "bar/site1")
+    assert handful.fit(shapes, effort="quick").evaluate(tmp_path).metrics["accuracy"] == 1

@@ -52,6 +52,9 @@ def test_a_measurement_whose_name_only_resembles_an_identifier_is_kept(name):
     [
         ("Patient ID", ["p1", "p2", "p3", "p1"], "group"),
         ("sample_id", [1, 1, 2, 2], "group"),
+        ("patient_number", [1, 1, 2, 2], "group"),
+        ("mouseID", [1, 1, 2, 2], "group"),
+        ("store_id", [1, 1, 2, 2], "unused"),
         ("subject", ["Where is my order now", "Refund for a broken lamp"] * 2, "input"),
         ("colour", ["red", "red", "blue", "blue"], "input"),
     ],

@@ -10,8 +10,9 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import write_csv
+from samples import tickets, write_csv
 
+import handful
 from handful import HandfulError, limits
 from handful.data.dates import is_day_first, parse_dates
 from handful.data.numbers import parse_number
@@ -127,7 +128,7 @@ def test_one_column_of_unquoted_text_keeps_its_commas_and_gaps(tmp_path):
         ("a.csv", "\0\1\2\0" * 50, "is not text"),
         ("a.doc", "x", "cannot tell the format"),
         ("a.csv", ",".join(f"c{place}" for place in range(limits.COLUMNS + 1)) + "\n1\n", "over the limit of 20,000"),
-        ("a.csv", "text,label\n" + "x" * 3 * limits.TEXT_CHARACTERS + ",a\n", "over 1,000,000 characters"),
+        ("a.csv", "text,label\n" + "x" * 3 * limits.TEXT_CHARACTERS + ",a\n", "limit of 1,000,000 characters"),
     ],
     ids=lambda value: value[:20],
 )
@@ -189,3 +190,40 @@ def test_lists_of_labels_in_json_are_several_labels(tmp_path):
     rows = [{"x": 1, "labels": ["a", "b"]}, {"x": 2, "labels": ["b"]}]
     (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
     assert read_table(tmp_path / "rows.jsonl").columns["labels"].tolist() == ["a|b", "b"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "texts"),
+    [
+        ("a.tsv", 'id\ttext\n1\t"good\n2\tbad\n3\t5"\n', ['"good', "bad", '5"']),
+        ("a.csv", 'text\ntext\n""\n', ["text", ""]),
+        ("a.csv", "text,id\na,1\nb,2\nc,3\ntotal,4\n", ["a", "b", "c", "total"]),
+        ("a.csv", "text,x,y\na,1,\n\nb,,\n", ["a", "b"]),
+        ("a.csv", "text,x,,\na,1,2,3\nb,4,5,6\n", ["a", "b"]),
+        ("a.csv", "text,x\n1,a,7\n2,b,8\n", ["a", "b"]),
+    ],
+)
+def test_no_row_is_lost(tmp_path, name, content, texts):
+    (tmp_path / name).write_text(content)
+    assert read_table(tmp_path / name, ["text"]).columns["text"].tolist() == texts
+
+
+def test_a_first_example_is_not_taken_for_a_header(tmp_path):
+    (tmp_path / "new.csv").write_text("".join(f"{row['text']}\n" for row in tickets()[:3]))
+    with pytest.raises(HandfulError, match="add a header"):
+        handful.fit([row["text"] for row in tickets()], ["a", "b"] * 20, effort="quick").predict(tmp_path / "new.csv")
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "kind"),
+    [
+        ("sales per day", [20_000, 45_000, 31_000] * 4, "number"),
+        ("kids", ["0", "1", "2", "0", "1"] * 2 + ["3+"] * 2, "category"),
+        ("region", ["NA", "EU"] * 6, "category"),
+        ("year", range(2000, 2012), "number"),
+        ("wait", pd.to_timedelta(range(12), "h"), "number"),
+    ],
+)
+def test_columns_that_resemble_something_else(name, cells, kind):
+    data = take_in({name: cells, "label": ["a", "b"] * 6}, None, None, Options()).train
+    assert ([field.kind for field in data.schema.inputs()], data.usable.all()) == ([kind], True)

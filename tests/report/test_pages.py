@@ -19,7 +19,7 @@ def test_the_report_shows_the_fit_and_needs_nothing_else(tmp_path):
     assert page.select_one(".headline b").text == f"{model.estimate.value:.1%}"
     assert [cell.text for cell in page.select(".confusion td")] == ["10", "1", "·", "9"]
     assert [card.select_one(".note").text for card in page.select(".card")] == ["row 1"]
-    assert [tag["src"][:11] for tag in page.select("[src]")] == ["data:image/"]
+    assert {tag["src"][:11] for tag in page.select("[src]")} == {"data:image/"}
     assert len(page.select("svg")) == 2
     assert not page.select("script, link, [href]")
 

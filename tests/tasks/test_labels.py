@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from samples import measurements, noise, of_kind, write_csv
 
@@ -77,3 +78,21 @@ def test_skewed_amounts_are_learned_as_ratios():
 def test_too_many_classes_are_refused():
     with pytest.raises(HandfulError, match="over the limit of 2,000"):
         handful.fit(noise(limits.CLASSES + 1, 0), [f"c{place}" for place in range(limits.CLASSES + 1)])
+
+
+def test_labels_as_a_matrix():
+    data = noise(30, 0)
+    marks = np.column_stack([data["c0"] > 0, data["c0"] <= 0, data["c1"] > 0])
+    assert handful.fit(data, marks).classes == ["0", "1", "2"]
+    with pytest.raises(HandfulError, match="fit a model for each"):
+        handful.fit(data, marks * 0.5)
+
+
+def test_labels_given_beside_the_data_replace_only_their_own_column():
+    frame = pd.DataFrame(noise(30, 0, columns=2))
+    for labels, inputs in ((frame.c0, ["c1"]), (frame.c0.shift(-1), ["c0", "c1"])):
+        assert [field.name for field in handful.fit(frame, labels).pipeline.schema.inputs()] == inputs
+
+
+def test_a_class_that_leaves_with_its_group_is_never_right():
+    assert handful.fit(noise(20, 0) | {"patient": ["p", "q"] * 10, "label": ["a", "b"] * 10}).estimate.value == 0

@@ -14,7 +14,7 @@ import handful
 from handful import progress
 from handful.cli import options as opt
 from handful.cli.terminal import finding_lines, note, say, say_json, say_lines, show_progress
-from handful.errors import HandfulError, count, shorten
+from handful.errors import HandfulError, count, listing, shorten
 from handful.options import Options
 
 if TYPE_CHECKING:
@@ -40,9 +40,9 @@ def _start(
         raise typer.Exit
 
 
-def _fit(context: typer.Context) -> "Model":
-    given = {name: value for name, value in context.params.items() if name not in ("output", "json")}
-    return handful.fit(**given)
+def _given(context: typer.Context) -> dict[str, Any]:
+    """The arguments for the API, which has the same names."""
+    return {name: value for name, value in context.params.items() if name not in ("output", "json")}
 
 
 @app.command()
@@ -73,7 +73,7 @@ def fit(
     from handful.model.folder import check_destination
 
     check_destination(output)
-    model = _fit(context)
+    model = handful.fit(**_given(context))
     model.save(output)
     _tell_fit(model, output, sys.stderr if json else sys.stdout)
     if json:
@@ -108,13 +108,14 @@ def check(
     effort: opt.Effort = Options.effort,
     encoder: opt.Encoder = None,
     test: opt.Test = None,
+    max_tokens: opt.MaxTokens = Options.max_tokens,
     seed: opt.Seed = Options.seed,
     json: opt.Json = False,
 ) -> None:
     """Look for duplicates, leaks, wrong labels and shortcuts."""
     from handful.report.summary import reading_lines
 
-    model = _fit(context)
+    model = handful.fit(**_given(context))
     assert model.record
     if json:
         say_json({"findings": model.to_json()["findings"]})
@@ -156,7 +157,11 @@ def predict(
     elif not output:
         say(delimited(answers.columns).removesuffix("\n"))
     say_lines(finding_lines(answers.findings), sys.stderr)
-    if errors := answers.errors:
+    _exit_on_errors(answers.errors)
+
+
+def _exit_on_errors(errors: list[str]) -> None:
+    if errors:
         note(f"No answer for {count(len(errors), 'row')}; see the error column. The first: {errors[0]}")
         raise typer.Exit(SOME_ROWS_FAILED)
 
@@ -219,6 +224,74 @@ def explain(
     loaded = handful.load(model)
     explanations = handful.explain(loaded, _examples(loaded, inputs, text), data=data, output=output)
     say(f"Explained {count(len(explanations), 'answer')} in {output}")
+
+
+@app.command()
+def cluster(
+    context: typer.Context,
+    data: opt.Examples,
+    output: Annotated[
+        Path, Option("-o", "--output", metavar="FILE", help="The table to write; the page lies beside it.")
+    ] = Path("clusters.csv"),
+    clusters: Annotated[
+        int | None, Option(metavar="N", help="Use k-means with this many; else mean shift finds out.")
+    ] = None,
+    label: opt.OtherLabel = None,
+    use: opt.Use = None,
+    ignore: opt.Ignore = None,
+    effort: opt.Effort = Options.effort,
+    encoder: opt.Encoder = None,
+    seed: opt.Seed = Options.seed,
+    json: opt.Json = False,
+) -> None:
+    """Group examples that are alike, with no labels."""
+    from handful.clustering import check_outputs
+    from handful.report.summary import input_lines
+
+    page = check_outputs(output, [Path(data)])
+    found = handful.cluster(**_given(context))
+    found.save(output)
+    sizes = listing((f"{size:,}" for size in found.sizes), 12)
+    lines = [("Read", f"{count(len(found.data), 'example')} from {data}"), *input_lines(found.data.schema)]
+    lines += [
+        ("Found", f"{count(len(found.sizes), 'cluster')} by {found.method}, of {sizes}"),
+        *finding_lines(found.findings),
+    ]
+    say_lines([*lines, ("Saved", f"{output}, and the page {page}")], sys.stderr if json else sys.stdout)
+    if json:
+        say_json(found.to_json())
+    _exit_on_errors([error for error in found.data.errors if error])
+
+
+@app.command()
+def encode(
+    context: typer.Context,
+    data: opt.Examples,
+    output: Annotated[
+        Path, Option("-o", "--output", metavar="FILE", help="A .npz, .parquet, .libsvm, .mat, .xml or .yml file.")
+    ],
+    model: Annotated[Path | None, Option("--model", metavar="MODEL", help="Use this model's encoders.")] = None,
+    label: opt.OtherLabel = None,
+    use: opt.Use = None,
+    ignore: opt.Ignore = None,
+    effort: opt.Effort = Options.effort,
+    encoder: opt.Encoder = None,
+    words: opt.Words = None,
+    seed: opt.Seed = Options.seed,
+) -> None:
+    """Write the features of examples, for other tools."""
+    from handful.store.features import check_feature_name
+    from handful.store.files import protect_inputs
+
+    check_feature_name(output)
+    protect_inputs(output, [Path(data)])
+    given: dict[str, Any] = _given(context) | {"model": model and handful.load(model)}
+    encoded = handful.encode(**given)
+    encoded.save(output)
+    say(f"Wrote {count(len(encoded.ids), 'row')} of {count(encoded.values.shape[1], 'feature')} to {output}")
+    say_lines(finding_lines(encoded.findings), sys.stderr)
+    if encoded.left_out:
+        raise typer.Exit(SOME_ROWS_FAILED)
 
 
 @app.command()

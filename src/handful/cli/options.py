@@ -5,15 +5,15 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-Data = Annotated[
-    str, Argument(metavar="DATA", help="A folder per class, or a table: CSV, TSV, xlsx, JSON Lines, Parquet.")
-]
+Data = Annotated[str, Argument(metavar="DATA", help="A folder per class, a table, or a file of features.")]
+Examples = Annotated[str, Argument(metavar="DATA", help="A folder or a table. It needs no labels.")]
 ModelFolder = Annotated[Path, Argument(metavar="MODEL", help="The folder that fit wrote.")]
 Inputs = Annotated[list[str] | None, Argument(metavar="[INPUT]...", help="A folder, a table, or files.")]
 Texts = Annotated[list[str] | None, Option("--text", metavar="TEXT", help="A text, in place of INPUT. Repeatable.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 
 Label = Annotated[str | None, Option(metavar="COL", help="The column to predict, if not named label or labels.")]
+OtherLabel = Annotated[str | None, Option(metavar="COL", help="A column of labels, to keep out of the inputs.")]
 Use = Annotated[list[str] | None, Option(metavar="COL", help="Add an input column. Repeatable.")]
 Ignore = Annotated[list[str] | None, Option(metavar="COL", help="Leave a column out. Repeatable.")]
 Group = Annotated[str | None, Option(metavar="COL", help="Rows that share this are held out together; or none.")]
@@ -24,8 +24,8 @@ Encoder = Annotated[
     list[str] | None,
     Option(
         metavar="NAME",
-        help="dinov2-small, resnet-50, pixels, texture, visual-words; e5-small-v2, minilm, multilingual-minilm, ngrams; "
-        "or a Hugging Face name or folder. Repeat to compare; join with + to combine.",
+        help="dinov2-small, resnet-50, pixels, texture, visual-words; e5-small-v2, minilm, "
+        "multilingual-minilm, ngrams; or a Hugging Face name or folder. Repeat to compare; join with + to combine.",
     ),
 ]
 Head = Annotated[

@@ -37,7 +37,7 @@ def bind(table: Table, schema: Schema, *, labelled: bool, lenient: bool = False)
             findings.append(data.finding("skipped", rows, what, f"Write each as a plain {noun}."))
         else:
             data.errors[rows] = [f"{name} is not a {noun}: {shorten(cells[row], 30)}" for row in rows]
-    blank = np.all([_blanks(values) for values in inputs.values()], axis=0)
+    blank = np.all([_blanks(values, table.columns[places[name]]) for name, values in inputs.items()], axis=0)
     data.errors[blank & data.usable] = f"{next(iter(inputs))} is empty" if len(inputs) == 1 else "every input is empty"
     return (_with_roles(data, table, parser) if labelled else data), findings
 
@@ -70,7 +70,11 @@ def _kind_of_file(name: str) -> str:
 def _stand_in(table: Table, field: Field) -> str | None:
     """A model fitted on a folder or a list knows no column name, so it takes the one column of its kind."""
     alike = [name for name in table.columns if infer_kind(table, name) == field.kind]
-    return alike[0] if len(alike) == 1 and field.name in ("path", "input") else None
+    if len(alike) != 1 or field.name not in ("path", "input"):
+        return None
+    if len(table.columns) == 1 and (len(alike[0].split()) > 1 or "." in alike[0]):
+        raise HandfulError(f"{table.source} seems to start with an example, {shorten(alike[0], 30)!r}; add a header")
+    return alike[0]
 
 
 def _ids(table: Table, schema: Schema, places: dict[str, str]) -> Array:
@@ -87,11 +91,15 @@ def _ids(table: Table, schema: Schema, places: dict[str, str]) -> Array:
     return objects([cell or number for cell, number in zip(given, numbers, strict=True)])
 
 
-def _blanks(values: Array) -> Array:
-    return (
-        np.array([isinstance(cell, str) and not cell for cell in values])
-        if values.dtype == object
-        else np.isnan(values)
+def _blanks(values: Array, cells: Array) -> Array:
+    """A category spelled NA may be North America, so only what was typed as nothing counts."""
+    if values.dtype != object:
+        return np.isnan(values)
+    return np.array(
+        [
+            isinstance(value, str) and not value and not (cell and is_blank(cell))
+            for value, cell in zip(values, strings(cells), strict=True)
+        ]
     )
 
 
@@ -109,7 +117,7 @@ def _with_roles(data: Dataset, table: Table, parser: "_Parser") -> Dataset:
     return replace(
         data,
         labels=cells(label),
-        groups=None if groups is None else objects([group.casefold() for group in groups]),
+        groups=None if groups is None else objects([_category(group) for group in groups]),
         splits=None if splits is None else objects([split.lower() for split in splits]),
         times=None if time is None else parser.parse(data.schema.having("time")[0], time),
         decimal=parser.decimal,

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Collection
 from itertools import islice
 from pathlib import Path
+from typing import Final
 
 from handful import limits
 from handful.data.grid import Row, columns_of
@@ -32,22 +33,34 @@ def read(path: Path, expected: Collection[str]) -> Table:
 
 
 def _parse(path: Path, text: str, separator: str) -> list[Row]:
-    # Tab-separated files are often written with no quoting, and then a quote is plain text.
-    for quoting in (csv.QUOTE_MINIMAL, csv.QUOTE_NONE) if separator in ("\t", _NO_SEPARATOR) else (csv.QUOTE_MINIMAL,):
-        lines = io.StringIO(re.sub(f'" +(?={re.escape(separator)}|\r?$)', '"', text, flags=re.MULTILINE), newline=None)
-        grid: list[Row] = []
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True, quoting=quoting)
-        line = 1
-        try:
-            for row in reader:
-                grid.append([_FORMULA_GUARD.sub("", cell).strip() if cell[:1] == "'" else cell.strip() for cell in row])
-                line = reader.line_num + 1
-            return grid
-        except csv.Error as error:
-            reason = str(error)
-    if "limit" in reason:
-        raise HandfulError(f"{path}, line {line}: a cell is over {limits.TEXT_CHARACTERS:,} characters; shorten it")
-    raise HandfulError(f'{path}, line {line}: a quote is not closed; close it, and write a quote inside text as ""')
+    if separator not in ("\t", _NO_SEPARATOR):
+        return _rows(path, text, separator, quoted=True)
+    # Such files are often written with no quoting, and then a quote is plain text.
+    plain = _rows(path, text, separator, quoted=False)
+    try:
+        quoted = _rows(path, text, separator, quoted=True)
+    except HandfulError:
+        return plain
+    swallows_rows = len(quoted) < len(plain) and separator == "\t" and len({len(row) for row in plain if row}) == 1
+    return plain if swallows_rows else quoted
+
+
+def _rows(path: Path, text: str, separator: str, quoted: bool) -> list[Row]:
+    lines = io.StringIO(re.sub(f'" +(?={re.escape(separator)}|\r?$)', '"', text, flags=re.MULTILINE), newline=None)
+    quoting: Final = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True, quoting=quoting)
+    grid, line = [], 1
+    try:
+        for row in reader:
+            grid.append([_FORMULA_GUARD.sub("", cell).strip() if cell[:1] == "'" else cell.strip() for cell in row])
+            line = reader.line_num + 1
+    except csv.Error as error:
+        if "limit" in str(error):
+            problem = f"a cell is far over the limit of {limits.TEXT_CHARACTERS:,} characters; shorten it"
+        else:
+            problem = 'a quote is not closed; close it, and write a quote inside text as ""'
+        raise HandfulError(f"{path}, line {line}: {problem}") from error
+    return grid
 
 
 def _separator(sample: str, expected: Collection[str]) -> str:

@@ -1,8 +1,9 @@
 """A folder per class, with or without train/ and test/ above them."""
 
 import os
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from handful.data.images import IMAGE_SUFFIXES
@@ -17,7 +18,8 @@ ITEM_SUFFIXES = {suffix: family for family in (IMAGE_SUFFIXES, TEXT_SUFFIXES) fo
 _CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "__pycache__", "@eadir", "$recycle.bin"}
 
 
-def read(folder: Path) -> Table:
+def read(folder: Path, classes: Collection[str] = ()) -> Table:
+    """`classes` are names known to be classes, and so not mere wrappers."""
     files = sorted(_walk(folder, set()), key=Path.as_posix)
     families = Counter(ITEM_SUFFIXES[path.suffix.lower()] for path in files if path.suffix.lower() in ITEM_SUFFIXES)
     tables = [path for path in files if path.parent == folder and path.suffix.lower() in (".csv", ".tsv", ".xlsx")]
@@ -30,12 +32,14 @@ def read(folder: Path) -> Table:
 
     columns = {}
     places = [path.relative_to(folder).parts[:-1] for path in items]
-    tops = {place[0].lower() for place in places if len(place) > 1}
-    if tops & (TRAINING_SPLITS | TEST_SPLITS) and (len(tops) > 1 or all(len(place) != 1 for place in places)):
-        columns["split"] = objects([place[0] if place else "" for place in places])
-        places = [place[1:] for place in places]
-    while (shared := {place[0] for place in places if place}) and len(shared) == 1 and max(map(len, places)) > 1:
-        places = [place[1:] for place in places]  # a wrapper such as images/
+    places = _unwrapped(places, classes)
+    splits = [_split_named(place[0]) if place else "" for place in places]
+    tops = set(splits) - {""}
+    other_folders = any(place and not split for place, split in zip(places, splits, strict=True))
+    # One folder named train may well hold photos of trains.
+    if any(len(place) > 1 for place in places) and tops and (len(tops) > 1 or not other_folders):
+        columns["split"] = objects(splits)
+        places = _unwrapped([place[1:] for place in places], classes)
     if any(places):
         columns["label"] = objects([place[0] if place else "" for place in places])
     table = of_files(str(folder), items, **columns)
@@ -44,6 +48,20 @@ def read(folder: Path) -> Table:
         message = f"Left out {count(len(others), 'file')} in {folder} that are not {kind}: {listing(others, 3)}."
         table.findings.append(Finding("skipped", f"{message} Convert any that are examples."))
     return table
+
+
+def _unwrapped(places: list[tuple[str, ...]], classes: Collection[str]) -> list[tuple[str, ...]]:
+    """Without folders such as images/ that hold all the others."""
+    while len(tops := {place[0] for place in places if place}) == 1 and max(map(len, places)) > 1:
+        if (top := tops.pop()) in classes or _split_named(top):
+            break
+        places = [place[1:] for place in places]
+    return places
+
+
+def _split_named(folder: str) -> str:
+    name = re.sub(r"[ _-]?(set|data|images)$", "", folder.lower())
+    return name if name in TRAINING_SPLITS | TEST_SPLITS else ""
 
 
 def of_files(source: str, paths: list[Path], **columns: Array) -> Table:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection
 from itertools import zip_longest
 
+from handful.data.kinds import is_number
 from handful.data.table import check_size, column_names, name_key, objects
 from handful.errors import HandfulError, count, listing
 from handful.findings import Finding
@@ -23,10 +24,19 @@ def columns_of(source: str, grid: list[Row], expected: Collection[str]) -> tuple
     top = filled[_header_place([grid[index] for index in filled[:200]], {name_key(name) for name in expected})]
     header = grid[top]
     check_size(source, len(filled), len(header))
-    # In a single column an empty row is an example with an empty cell, and it keeps its place.
-    body = grid[top + 1 : filled[-1] + 1] if len(header) == 1 else [grid[index] for index in filled if index > top]
-    body = [row for row in body if row != header]
-    notes = [grid[index] for index in filled if index < top] + _pop_footer(body, header, grid[: filled[-1] + 1])
+    notes = [grid[index] for index in filled if index < top]
+    if len(header) == 1:  # an empty row is then an example with an empty cell, and it keeps its place
+        body, gaps = grid[top + 1 : max(index for index, row in enumerate(grid) if row) + 1], 0
+    else:
+        body = [grid[index] for index in filled if index > top and grid[index] != header]
+        notes += _pop_footer(body, grid[: filled[-1] + 1])
+        gaps = sum(len(row) > 1 and not any(row) for row in grid[top : filled[-1]])
+    if (
+        len(body) > 1
+        and all(len(row) == len(header) + 1 and row[-1] for row in body)
+        and len({row[0] for row in body}) == len(body)
+    ):
+        header = ["", *header] if len(header) > 1 else header  # R writes no name above its row names
     for number, row in enumerate(body, 1):
         if any(row[len(header) :]):
             raise HandfulError(
@@ -36,11 +46,15 @@ def columns_of(source: str, grid: list[Row], expected: Collection[str]) -> tuple
     cells = [column for column in zip_longest(header, *body, fillvalue="") if any(column)]
     names = column_names(source, (column[0] for column in cells))
     columns = {name: objects(column[1:]) for name, column in zip(names, cells, strict=True)}
-    lines = listing((repr(" ".join(filter(None, row))) for row in notes), 3)
-    message = (
-        f"Left out {count(len(notes), 'line')} around the table in {source}: {lines}. If that is data, fill it in."
-    )
-    return columns, [Finding("skipped", message)] if notes else []
+    findings = []
+    if notes:
+        lines = listing((repr(" ".join(filter(None, row))) for row in notes), 3)
+        message = f"Left out {count(len(notes), 'line')} around the table in {source}: {lines}."
+        findings.append(Finding("skipped", f"{message} If that is data, fill it in."))
+    if gaps:
+        message = f"Left out {count(gaps, 'empty row')} within {source}; the others are numbered without them."
+        findings.append(Finding("skipped", f"{message} Add an id column to match answers to rows."))
+    return columns, findings
 
 
 def _width(row: Row) -> int:
@@ -53,21 +67,27 @@ def _header_place(rows: list[Row], expected: set[str]) -> int:
     top = rows[:_HEADER_WITHIN]
     # A frame saved with its index has no name for the first column.
     wide = [place for place, row in enumerate(top) if _width(row) + (not row[0]) >= usual]
-    known = [sum(name_key(cell) in expected for cell in set(top[place])) for place in wide]
-    if wide and not known[0] and max(known) and _width(top[wide[0]]) <= max(2, usual // 2 + 1):
-        return wide[known.index(max(known))]
-    return wide[0] if wide else 0
+    first = wide[0] if wide else 0
+    known = [len(expected.intersection(map(name_key, row))) for row in top]
+    if known[first]:
+        return first
+    above = [place for place in range(first) if known[place] and _width(top[place]) > 1]
+    below = [place for place in wide if known[place] and _width(top[first]) <= max(2, usual // 2 + 1)]
+    return above[-1] if above else max(below, key=known.__getitem__, default=first)
 
 
-def _pop_footer(body: list[Row], header: Row, grid: list[Row]) -> list[Row]:
-    """Remove a closing row of totals, and one-cell notes that an empty row sets apart from the table."""
-    if _width(header) < 2:
-        return []
+def _pop_footer(body: list[Row], grid: list[Row]) -> list[Row]:
+    """Remove one-cell notes that an empty row sets apart from the table, and a closing row of totals."""
     gaps = [index for index, row in enumerate(grid[-6:]) if not any(row)]
-    tail = [row for row in grid[-6:][gaps[0] :] if any(row)] if gaps else []
+    tail = [row for row in grid[-6:][gaps[0] :] if _width(row) == 1 and re.search(r"\w \w|:", row[0])] if gaps else []
     footer = []
-    while len(body) > 1 and _width(body[-1]) == 1 and any(body[-1] is row for row in tail):
+    while len(body) > 1 and any(body[-1] is row for row in tail):
         footer.append(body.pop())
-    if len(body) > 1 and _TOTAL.fullmatch(body[-1][0]) and not any(_TOTAL.fullmatch(row[0]) for row in body[:-1]):
+    if len(body) > 3 and _is_total(body[-1]) and not any(_TOTAL.fullmatch(row[0]) for row in body[:-1]):
         footer.append(body.pop())
     return footer
+
+
+def _is_total(row: Row) -> bool:
+    """Two cells are as likely a text that says "total", and its id."""
+    return bool(_TOTAL.fullmatch(row[0])) and len(row) > 2 and all(is_number(cell) for cell in row[1:] if cell)

@@ -43,8 +43,10 @@ def names_text_files(table: Table, column: Array) -> bool:
 
 
 def infer_kind(table: Table, name: str) -> Kind:
+    if name in table.categories:
+        return "category"
     column = table.columns[name]
-    if re.fullmatch(r"(.* )?(date|day)", words_of_name(name)) and not holds_images(column):
+    if re.fullmatch(r"(.* )?date|day", words_of_name(name)) and not holds_images(column):
         filled = [cell for cell in strings(column[:_SAMPLE]) if not is_blank(cell)]
         if filled and all(map(is_serial_date, filled)):
             return "date"
@@ -61,7 +63,8 @@ def infer_kind(table: Table, name: str) -> Kind:
     if np.mean([looks_like_date(cell) for cell in cells]) >= 0.9:
         return "date"
     if np.mean([is_number(cell) for cell in cells]) >= 0.8:
-        return "category" if _zero_padded(cells) else "number"
+        levels = len(set(cells)) <= 10 and sum(not is_number(cell) for cell in cells) > 1  # such as 0, 1, 2, 3+
+        return "category" if levels or _zero_padded(cells) else "number"
     return "text" if name_key(name) in TEXT_NAMES or _is_prose(cells) else "category"
 
 
@@ -81,13 +84,13 @@ def _is_prose(cells: Sequence[str]) -> bool:
 
 def is_identifier(name: str, kind: Kind, column: Array) -> bool:
     """Whether the column only tells rows apart."""
-    if kind not in ("number", "category"):
+    if kind not in ("number", "category") or re.fullmatch(r"x\d+", name):
         return False
     if column.dtype.kind == "f" and np.any(column[~np.isnan(column)] % 1):
         return False
     cells = [cell for cell in strings(column) if cell]
     words = words_of_name(name)
-    if re.fullmatch(r"(.* )?(id|uuid|guid)", words) and (words == "id" or len(set(cells)) > len(cells) / 4):
+    if re.fullmatch(r"(.* )?(id|uuid|guid)", words):
         return True
     if len(cells) < 2 or len(set(cells)) < 0.95 * len(cells):
         return False
@@ -96,4 +99,6 @@ def is_identifier(name: str, kind: Kind, column: Array) -> bool:
         return whole or kind == "category"
     if kind == "category":
         return len(cells) >= 10
+    if re.search(r"year|month|week|day|hour|time|age|step", words):
+        return False
     return whole and len(cells) >= 10 and set(np.diff([int(cell) for cell in cells])) == {1}

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from numbers import Real
 from typing import Any
 
@@ -25,7 +26,7 @@ def read(data: Any) -> Table:
         data = data.toarray()
     if isinstance(data, np.ndarray) and data.ndim == 2:
         return _unnamed([column_of(column) for column in data.T])
-    if is_image(data) and not isinstance(data, np.ndarray):
+    if is_image(data) and (not isinstance(data, np.ndarray) or data.shape[-1] in (3, 4)):
         data = [data]
     if not hasattr(data, "__iter__"):
         raise HandfulError(f"cannot read a {type(data).__name__}; give a path, a frame, a list or an array")
@@ -70,6 +71,19 @@ def columns_of_records(source: str, records: Sequence[Mapping[Any, Any]]) -> dic
     return columns
 
 
+def label_column(labels: Any) -> Array:
+    """A matrix of zeros and ones, as scikit-learn has it, gives each row the names or numbers of its ones."""
+    if len(getattr(labels, "shape", ())) != 2:
+        return column_of(labels)
+    matrix = np.asarray(labels.toarray() if hasattr(labels, "toarray") else labels)
+    if matrix.shape[1] == 1:
+        return column_of(matrix[:, 0])
+    if not np.isin(matrix, (0, 1)).all():
+        raise HandfulError(f"the labels have {matrix.shape[1]} columns; fit a model for each")
+    names = np.array([str(name) for name in getattr(labels, "columns", range(matrix.shape[1]))])
+    return objects(["|".join(names[row == 1]) for row in matrix])
+
+
 def column_of(values: Any) -> Array:
     dtype = getattr(values, "dtype", None)
     if isinstance(dtype, np.dtype) and dtype.kind in "fiu" and values.ndim == 1:
@@ -89,6 +103,8 @@ def _cell(value: Any) -> Any:
         return value
     if isinstance(value, bool | np.bool_):
         return str(value).lower()
+    if isinstance(value, timedelta | np.timedelta64):
+        return number_text(float(np.timedelta64(value) / np.timedelta64(1, "s")))
     if isinstance(value, Real):
         return number_text(value.item() if isinstance(value, np.generic) else value)  # type: ignore[arg-type]
     if isinstance(value, list | tuple | set | np.ndarray):

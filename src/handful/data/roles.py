@@ -7,6 +7,7 @@ import numpy as np
 
 from handful.data.dates import is_day_first
 from handful.data.kinds import TEXT_NAMES, infer_kind, is_identifier, words_of_name
+from handful.data.memory import SOURCE
 from handful.data.schema import TEST_SPLITS, TRAINING_SPLITS, Field, Kind, Role, Schema
 from handful.data.table import Table, name_key, strings
 from handful.errors import HandfulError, listing
@@ -14,17 +15,20 @@ from handful.options import Options, as_list
 
 LABEL_NAMES = ("label", "labels")
 COMMON_NAMES = (*LABEL_NAMES, *TEXT_NAMES, "path")
-_GROUP_NAME = re.compile(
-    r"(subject|patient|speaker|participant|person|animal|specimen|session|recording|writer|donor)( ?(id|no|code))?"
-    r"|(sample|user|customer|case|group|device|site|batch|plant|video) ?id"
+_SUBJECTS = (
+    "subject|subj|patient|speaker|participant|person|animal|mouse|rat|specimen|session|recording|writer|donor|student"
 )
+_OWNERS = "sample|user|customer|client|case|group|device|site|batch|plant|video|author|employee|household|family"
+_GROUP_NAME = re.compile(rf"({_SUBJECTS})( ?(id|no\.?|nr|num|number|code|name|#))?|({_OWNERS}|p) ?id")
 
 
-def infer_schema(table: Table, label: str | None, options: Options) -> Schema:
+def infer_schema(table: Table, label: str | None, options: Options, *, needs_label: bool = True) -> Schema:
+    """A label that is not needed is still kept out of the inputs."""
     kinds = {name: infer_kind(table, name) for name in table.columns}
     used = _columns(table, as_list(options.use), "--use")
     ignored = _columns(table, as_list(options.ignore), "--ignore")
-    roles: dict[str, Role] = {_label(table, label, kinds): "label"}
+    has_label = needs_label or label or table.find(*LABEL_NAMES) or table.usual_label
+    roles: dict[str, Role] = {_label(table, label, kinds): "label"} if has_label else {}
 
     def assign(name: str | None, role: Role) -> None:
         if name in roles:
@@ -79,11 +83,11 @@ def _label(table: Table, label: str | None, kinds: dict[str, Kind]) -> str:
         if kinds[name] == "image":
             raise HandfulError(f"{table.source}: {name} holds images; give --label a column of classes or numbers")
         return name
-    if found := table.find(*LABEL_NAMES):
+    if found := table.find(*LABEL_NAMES) or table.usual_label:
         return found
     if table.listed_files:
         raise HandfulError(f"{table.source} has no labels; sort its files into a folder for each class")
-    if not table.named:
+    if table.source == SOURCE and not table.named:
         raise HandfulError("the data has no labels; pass them as label=[...], one for each example")
     candidates = [name for name in reversed(table.columns) if kinds[name] in ("category", "number")]
     raise HandfulError(
@@ -115,7 +119,9 @@ def _unused(table: Table, names: list[str], kinds: dict[str, Kind], used: Collec
     images = [name for name in names if kinds[name] == "image"]
     texts = [name for name in names if kinds[name] == "text"]
     # A column of occasional remarks must not push out the columns that every row has.
-    remarks = [name for name in texts if name_key(name) not in TEXT_NAMES and np.mean(table.columns[name] == "") > 0.5]
+    remarks = [
+        name for name in texts if np.mean(table.columns[name] == "") > (0.8 if name_key(name) in TEXT_NAMES else 0.5)
+    ]
     remarks = (
         remarks
         if any(not is_identifier(name, kinds[name], table.columns[name]) for name in names if name not in remarks)
@@ -127,7 +133,8 @@ def _unused(table: Table, names: list[str], kinds: dict[str, Kind], used: Collec
         if name in used or name in remarks:
             continue
         if table.named and is_identifier(name, kinds[name], table.columns[name]):
-            reasons[name] = "an identifier"
+            repeats = len(set(strings(table.columns[name]))) < 0.9 * len(table)
+            reasons[name] = "an identifier that repeats: try --group" if repeats else "an identifier"
         elif images and name != images[0] and not (name in texts and name_key(name) in TEXT_NAMES):
             reasons[name] = "beside a photo"
         elif texts and not images and name not in texts:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from handful.data import folder, memory
-from handful.data.table import Table
+from handful.data.table import Table, strings
 from handful.data.text import check_file
 from handful.errors import HandfulError
 from handful.registry import Registry
@@ -17,14 +17,21 @@ READERS: Registry[Reader] = Registry(
     "reader",
     {
         **dict.fromkeys([".csv", ".tsv", ".tab"], "handful.data.delimited:read"),
-        **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], "handful.data.workbook:read"),
+        **dict.fromkeys([".xlsx", ".xlsm", ".xls"], "handful.data.workbook:read"),
         **dict.fromkeys([".jsonl", ".ndjson", ".json"], "handful.data.json_lines:read"),
         ".parquet": "handful.data.parquet:read",
+        ".arff": "handful.data.arff:read",
+        **dict.fromkeys([".libsvm", ".svm", ".svmlight"], "handful.data.libsvm:read"),
+        ".mat": "handful.data.matlab:read",
+        ".npz": "handful.data.npz:read",
+        **dict.fromkeys([".xml", ".yml", ".yaml"], "handful.data.file_storage:read"),
     },
 )
 
 
-def read_table(data: Any, expected: Collection[str] = (), *, labelled: bool = False) -> Table:
+def read_table(
+    data: Any, expected: Collection[str] = (), *, labelled: bool = False, classes: Collection[str] = ()
+) -> Table:
     """`expected` names help to find the header. A lone .txt file is a table if `labelled`, else one example."""
     if isinstance(data, Table):
         return data
@@ -34,7 +41,7 @@ def read_table(data: Any, expected: Collection[str] = (), *, labelled: bool = Fa
     suffix = path.suffix.lower()
     try:
         if path.is_dir():
-            return folder.read(path)
+            return folder.read(path, classes)
         if not path.exists():
             raise HandfulError(f"{path} does not exist; check the path")
         if suffix == ".txt" and labelled:
@@ -49,20 +56,20 @@ def read_table(data: Any, expected: Collection[str] = (), *, labelled: bool = Fa
         raise HandfulError(f"cannot read {error.filename or path}: {error.strerror}; check the path") from error
 
 
-def read_labelled(data: Any, label: Any, expected: Collection[str]) -> tuple[Table, str | None]:
+def read_labelled(
+    data: Any, label: Any, expected: Collection[str], classes: Collection[str] = ()
+) -> tuple[Table, str | None]:
     """`label` is a column's name, None, or the labels themselves, which then join the table. Returns the name."""
     if label is None or isinstance(label, str | int):
         name = None if label is None else str(label)
-        return read_table(data, [*expected, *filter(None, [name])], labelled=True), name
-    table = read_table(data, expected, labelled=True)
-    labels = memory.column_of(
-        label[:, 0] if getattr(label, "shape", ())[1:] == (1,) and not hasattr(label, "columns") else label
-    )
+        return read_table(data, [*expected, *filter(None, [name])], labelled=True, classes=classes), name
+    table, labels = read_table(data, expected, labelled=True), memory.label_column(label)
     if len(labels) != len(table):
         raise HandfulError(f"there are {len(labels):,} labels for {len(table):,} examples; give one for each")
-    # A series cut from the same frame would otherwise stay behind as an input.
+    # A series cut from the same frame must not stay behind as an input, nor another column be lost to it.
     name = getattr(label, "name", None)
-    name = name if isinstance(name, str) and name in table.columns else "label"
+    if not (name in table.columns and list(strings(table.columns[name])) == list(strings(labels))):
+        name = "label" if table.listed_files or "label" not in table.columns else "given label"
     return table.with_columns({name: labels}), name
 
 

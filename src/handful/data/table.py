@@ -30,6 +30,10 @@ class Table:
     """True for a listing of files: labels are then classes, and the order of rows means nothing."""
     named: bool = True
     """False where the reader made the column names up, so that they need not match a model's."""
+    categories: Collection[str] = ()
+    """Columns that the format declares to hold classes."""
+    usual_label: str | None = None
+    """The label column by the format's custom."""
     findings: list[Finding] = field(default_factory=list)
 
     def __post_init__(self) -> None:

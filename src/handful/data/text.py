@@ -29,6 +29,11 @@ def check_file(path: Path, most: int = limits.FILE_BYTES) -> None:
         raise HandfulError(f"{path} is larger than the limit of {most:,} bytes; split it")
 
 
+def check_unpacked(path: Path, size: int) -> None:
+    if size > limits.FILE_BYTES:
+        raise HandfulError(f"{path} unpacks to more than the limit of {limits.FILE_BYTES:,} bytes; split it")
+
+
 def read_text(path: Path, most: int = limits.FILE_BYTES) -> str:
     """Unicode with or without a byte-order mark, or Windows-1252."""
     from bs4.dammit import UnicodeDammit

@@ -1,4 +1,4 @@
-"""Excel and OpenDocument workbooks."""
+"""Excel workbooks."""
 
 import re
 import zipfile
@@ -8,6 +8,7 @@ from pathlib import Path
 from handful import limits
 from handful.data.grid import columns_of
 from handful.data.table import Table, name_key
+from handful.data.text import check_unpacked
 from handful.errors import HandfulError, listing
 from handful.findings import Finding
 
@@ -48,8 +49,7 @@ def _check_sizes(path: Path) -> None:
     if not zipfile.is_zipfile(path):
         return
     with zipfile.ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > limits.FILE_BYTES:
-            raise HandfulError(f"{path} unpacks to more than the limit of {limits.FILE_BYTES:,} bytes; split it")
+        check_unpacked(path, sum(member.file_size for member in archive.infolist()))
         for name in archive.namelist():
             if "worksheets/" in name and name.endswith(".xml"):
                 column, row = _far_corner(archive.read(name))

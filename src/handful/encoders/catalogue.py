@@ -101,6 +101,12 @@ def _lineup(names: dict[Field, list[str]], in_reserve: bool = False) -> Lineup:
     return Lineup(tuple(members), in_reserve)
 
 
+def unsupervised_encoders(data: Dataset, options: Options) -> list[Encoder]:
+    """For work without labels, where nothing can be compared: all the named encoders together, else the usual ones."""
+    members = dict.fromkeys(member for each in lineups(data, options) if not each.in_reserve for member in each.members)
+    return [encoder_class(name).variants(name, fields, options, classes=False)[0] for name, fields in members]
+
+
 def encoder_class(name: str) -> type[Encoder]:
     """A name with a slash, or a folder, is a Hugging Face model."""
     if name not in ENCODERS and ("/" in name or Path(name).is_dir()):

@@ -49,7 +49,8 @@ def explain(
     if len(examples) > MOST_EXAMPLES:
         raise HandfulError(f"{examples.source} has {len(examples):,} examples; explain at most {MOST_EXAMPLES} at once")
     examples = pipeline.with_features(examples)
-    for row in np.flatnonzero(~examples.usable):
+    if not examples.usable.all():
+        row = examples.usable.argmin()
         raise HandfulError(f"cannot explain {examples.name_rows([row])}: {examples.errors[row]}; fix or remove it")
     nearest = _nearest(pipeline, examples, data) if data is not None else [None] * len(examples)
     explanations = [_explain(pipeline, examples.take(np.array([row])), own) for row, own in enumerate(nearest)]

@@ -48,7 +48,7 @@ def take_in(source: Any, label: Any, test: Any, options: Options) -> Intake:
         held, noted = bind(read_labelled(test, None, schema.names())[0], schema, labelled=True)
         findings += noted
 
-    task = choose_task(data, options.task, classes_declared=table.listed_files)
+    task = choose_task(data, options.task, classes_declared=table.listed_files or data.label_name in table.categories)
     if not (labelled := task.labelled(data)).any():
         raise HandfulError(f"{data.source}: {data.label_name} is empty in every training row; label some")
     findings += left_out(data, ~labelled, "without a label", "Label them to have them used.")

@@ -81,7 +81,7 @@ class Model:
     def evaluate(self, data: Any, label: Any = None, *, group: str | None = None) -> Evaluation:
         """Score on labelled data. If it marks some rows as `test` and others as `train`, on the test rows."""
         schema = self.pipeline.schema
-        table, label = read_labelled(data, label, schema.names())
+        table, label = read_labelled(data, label, schema.names(), self.classes)
         if label is not None:
             schema = schema.reassign("label", table.require(label, "--label"))
         if group is not None:

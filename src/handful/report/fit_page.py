@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from handful.figures import Figure, Listing, Plot, Series
 from handful.report import summary
 from handful.report.page import example, write_page
 from handful.report.record import Record
-from handful.figures import Figure, Listing, Plot, Series
 
 _MISTAKES = 12
 

@@ -57,8 +57,12 @@ def reading_lines(record: Record) -> list[Line]:
     lines = [
         ("Read", f"{count(record.rows, 'example')}{tested}, from {record.data.source}{dialect}"),
         ("Label", f"{record.data.label_name}: {record.task.describe()}"),
-        ("Inputs", listing((f"{field.name} ({field.kind})" for field in schema.inputs()), 8)),
     ]
+    return lines + input_lines(schema)
+
+
+def input_lines(schema: Schema) -> list[Line]:
+    lines = [("Inputs", listing((f"{field.name} ({field.kind})" for field in schema.inputs()), 8))]
     roles: tuple[Role, ...] = ("group", "time", "split")
     lines += [(role.title(), field.name) for role in roles if (field := schema.one(role))]
     if unused := schema.having("unused"):

@@ -6,9 +6,9 @@ from typing import ClassVar, Self
 import numpy as np
 
 from handful.data.dataset import Dataset
+from handful.figures import Figure
 from handful.findings import Finding
 from handful.store.archive import State
-from handful.figures import Figure
 from handful.validation.intervals import Scores, is_clear_gain, score
 from handful.validation.metrics import Metric
 from handful.views import Array

@@ -6,10 +6,10 @@ import numpy as np
 
 from handful.data.dataset import Dataset
 from handful.errors import count, listing
+from handful.figures import Listing, Plot, Series
 from handful.findings import Finding
 from handful.tasks.base import Task
 from handful.tasks.labels import class_key, class_names
-from handful.figures import Listing, Plot, Series
 from handful.validation.metrics import class_scores
 from handful.views import Array
 

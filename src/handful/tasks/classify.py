@@ -4,10 +4,10 @@ import numpy as np
 
 from handful.data.dataset import Dataset
 from handful.errors import HandfulError, count
+from handful.figures import Confusion, Figure, Listing
 from handful.tasks.classes import ClassTask, lone_classes
 from handful.validation import metrics
 from handful.validation.calibration import conformal_bound, fit_logit, softmax
-from handful.figures import Confusion, Figure, Listing
 from handful.validation.metrics import Metric, hits, top_choice
 from handful.views import Array
 

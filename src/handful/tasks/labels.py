@@ -27,6 +27,8 @@ def label_numbers(data: Dataset) -> Array:
 def is_quantity(data: Dataset) -> bool:
     """Fractions, or many whole numbers that do not look like codes."""
     counts = Counter(cell for cell in data.required_labels if not is_blank(cell))
+    if data.label_name.lower() == "labels" and data.decimal == "." and any("," in cell for cell in counts):
+        return False
     numeric = {cell: times for cell, times in counts.items() if is_number(cell)}
     bounds = sum(times for cell, times in counts.items() if cell[0] in "<>≤≥" and is_number(cell[1:].strip()))
     if not numeric or sum(numeric.values()) + bounds < 0.8 * counts.total():
@@ -36,7 +38,7 @@ def is_quantity(data: Dataset) -> bool:
     if np.any(values % 1):
         return True
     if len(values) <= _MOST_WHOLE_NUMBER_CLASSES:
-        return bool(len(values) > 4 and repeats.max() == 1)  # as classes, none could be learned
+        return bool(len(values) > max(4, 0.7 * repeats.sum()))  # as classes, few could be learned
     padded = any(re.match(r"0\d", cell) for cell in numeric)
     enumerated = values[0] in (0, 1) and values[-1] - values[0] < len(values)
     even = repeats.max() <= 2 * repeats.min()

@@ -4,11 +4,11 @@ import numpy as np
 
 from handful.data.dataset import Dataset
 from handful.errors import count
+from handful.figures import Figure
 from handful.tasks.classes import ClassTask
 from handful.tasks.labels import split_labels
 from handful.validation import metrics
 from handful.validation.calibration import conformal_bound, fit_logit
-from handful.figures import Figure
 from handful.validation.metrics import Metric, average_precision, macro_f1, micro_f1, top_choice
 from handful.views import Array
 

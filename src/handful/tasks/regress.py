@@ -5,11 +5,11 @@ import numpy as np
 from handful.data.dataset import Dataset
 from handful.data.numbers import is_blank
 from handful.errors import HandfulError, shorten
+from handful.figures import Figure, Plot, Series
 from handful.tasks.base import Task
 from handful.tasks.labels import label_numbers
 from handful.validation import metrics
 from handful.validation.calibration import conformal_bound
-from handful.figures import Figure, Plot, Series
 from handful.validation.metrics import Metric, show_number
 from handful.views import Array
 
@@ -35,7 +35,8 @@ class Regress(Task):
 
     def truth(self, data: Dataset) -> Array:
         values = label_numbers(data)
-        for row in np.flatnonzero(np.isnan(values))[:1]:
+        if np.isnan(values).any():
+            row = np.isnan(values).argmax()
             cell = shorten(data.required_labels[row], 30)
             raise HandfulError(
                 f"{data.source}, row {data.rows[row]}: {data.label_name} is {cell!r}, "

@@ -34,7 +34,7 @@ class Trial:
         held = np.zeros((folds.units.max() + 1, targets.shape[1]))
         np.add.at(held, folds.units, targets)
         rest = (targets.sum(axis=0) - held) / (len(targets) - np.bincount(folds.units))[:, None]
-        return (targets.mean(axis=0) - rest)[folds.units]
+        return np.where(rest > 0, targets.mean(axis=0) - rest, 0)[folds.units]  # a class that is gone stays gone
 
     def scores_of(self, candidate: Candidate) -> Array:
         return self.decode(candidate.scores + self._offset)

@@ -28,6 +28,7 @@ class VisualWords(Encoder):
     kinds = ("image",)
     cost = 3
     relative = True
+    telling: Array
     _workshop: Workshop | None = None
 
     def __init__(self, name: str, fields: Sequence[Field], options: Options) -> None:
