@@ -1,11 +1,12 @@
 """Whether handful's estimates, sets, probabilities and warnings hold on rows it has not seen."""
 
 import random
+import sys
 import tempfile
 from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
-from statistics import mean
+from statistics import mean, median
 
 import numpy as np
 from harness import (
@@ -16,6 +17,7 @@ from harness import (
     Row,
     arguments,
     draw,
+    forget_features,
     measure,
     print_header,
     print_row,
@@ -194,19 +196,19 @@ def label_errors(given: Namespace, work: Path) -> None:
 
 
 def unseen_class(given: Namespace) -> None:
-    print_header("Set", "AUC", "False alarms", "Caught")
-    for name, left_out in (("photos-flowers17", 1), ("text-banking77", 1)):
+    print_header("Set", "Labels a class", "AUC", "False alarms", "Caught")
+    for name, each in (("photos-flowers17", 8), ("text-banking77", 8), ("text-banking77", 32)):
         train, test = parts(given, name)
         results = []
-        for seed in range(4 * given.seeds):
-            unseen = random.Random(seed).sample(sorted({row["label"] for row in train}), left_out)
-            known, scored = draw([row for row in train if row["label"] not in unseen], test, 8, seed, given.develop)
+        for seed in range(5 * given.seeds):
+            unseen = random.Random(seed).sample(sorted({row["label"] for row in train}), 1)
+            known, scored = draw([row for row in train if row["label"] not in unseen], test, each, seed, given.develop)
             scored = [row for row in scored if row["label"] not in unseen]
             scored += [row for row in (train if given.develop else test) if row["label"] in unseen][:40]
             answers = handful.fit(known).predict(scored, probabilities=True)
             new, marked = np.array([row["label"] in unseen for row in scored]), answers["unfamiliar"].to_numpy()
             results.append([roc_auc_score(new, answers["unfamiliarity"]), marked[~new].mean(), marked[new].mean()])
-        print_row(name, *(f"{mean(column):.3f}" for column in zip(*results, strict=True)))
+        print_row(name, each, *(f"{mean(column):.3f}" for column in zip(*results, strict=True)))
 
 
 def noise(given: Namespace) -> None:
@@ -219,8 +221,21 @@ def noise(given: Namespace) -> None:
         print_row(name, len(found), sum(map(bool, found)), ", ".join(sorted(set().union(*found))))
 
 
+def overhead(given: Namespace, work: Path) -> None:
+    print_header("A first `fit`, 8 a class", "Seconds", "Without the checks", "Added")
+    for name in (*PHOTOS, "text-agnews", "text-banking77", "credit"):
+        table = write_rows(work / "train.csv", draw(*parts(given, name), 50 if name == "credit" else 8, 0, False)[0])
+        seconds = []
+        for _ in range(5):
+            for command in (HANDFUL, [sys.executable, HERE / "without_checks.py"]):
+                forget_features(work)
+                seconds.append(measure([*command, "fit", table], folder=work).seconds)
+        full, bare = median(seconds[::2]), median(seconds[1::2])
+        print_row(name, f"{full:.2f}", f"{bare:.2f}", f"{full / bare - 1:.0%}")
+
+
 def main() -> None:
-    given = arguments(__doc__, ["estimates", "random", "label-errors", "unseen", "noise"])
+    given = arguments(__doc__, ["estimates", "random", "label-errors", "unseen", "noise", "overhead"])
     with tempfile.TemporaryDirectory() as folder:
         runs = {
             "estimates": estimates,
@@ -228,6 +243,7 @@ def main() -> None:
             "label-errors": lambda given: label_errors(given, Path(folder)),
             "unseen": unseen_class,
             "noise": noise,
+            "overhead": lambda given: overhead(given, Path(folder)),
         }
         for name in given.only:
             runs[name](given)

@@ -9,7 +9,21 @@ from pathlib import Path
 from statistics import mean
 
 import numpy as np
-from harness import HANDFUL, HERE, PHOTOS, Row, arguments, draw, forget_features, measure, print_header, print_row, read_rows, train_and_test, write_rows
+from harness import (
+    HANDFUL,
+    HERE,
+    PHOTOS,
+    Row,
+    arguments,
+    draw,
+    forget_features,
+    measure,
+    print_header,
+    print_row,
+    read_rows,
+    train_and_test,
+    write_rows,
+)
 from sklearn.metrics import adjusted_rand_score, average_precision_score
 
 import handful
@@ -29,7 +43,9 @@ def split(given: Namespace, name: str) -> tuple[list[Row], list[Row]]:
 def precision(test: list[Row], answers: list[Row]) -> float:
     names = {name for row in test for name in row["labels"].split(";")} - UNSCORED
     present = {name: [name in row["labels"].split(";") for row in test] for name in names}
-    return 100 * mean(average_precision_score(present[name], [float(row[f"p({name})"]) for row in answers]) for name in names)
+    return 100 * mean(
+        average_precision_score(present[name], [float(row[f"p({name})"]) for row in answers]) for name in names
+    )
 
 
 def merging(_given: Namespace) -> None:
@@ -51,9 +67,17 @@ def variants(given: Namespace) -> None:
         train, test = split(given, name)
 
         def scored(merge: str, words: int, train: list[Row] = train, test: list[Row] = test) -> str:
-            options = {"encoder": "visual-words", "head": "svm", "merge": merge, "words": words, "oversize": 8 if words < 500 else 4}
+            options = {
+                "encoder": "visual-words",
+                "head": "svm",
+                "merge": merge,
+                "words": words,
+                "oversize": 8 if words < 500 else 4,
+            }
             models = (handful.fit(train, seed=seed, **options) for seed in range(given.seeds))
-            return f"{mean(precision(test, model.predict(test, probabilities=True).to_dicts()) for model in models):.1f}"
+            return (
+                f"{mean(precision(test, model.predict(test, probabilities=True).to_dicts()) for model in models):.1f}"
+            )
 
         for words in (30, 500):
             print_row(name, words, *(scored(merge, words) for merge in MERGES), scored("none", 2 * words))
@@ -79,7 +103,9 @@ def whole_run(given: Namespace) -> None:
             for tool, commands in tools.items():
                 forget_features(work)
                 usage = measure(*commands, folder=work)
-                size = "" if "OpenCV" in tool else sum(path.stat().st_size for path in (work / "model").iterdir()) // 1000
+                size = (
+                    "" if "OpenCV" in tool else sum(path.stat().st_size for path in (work / "model").iterdir()) // 1000
+                )
                 score = precision(test, read_rows(work / "answers.csv"))
                 print_row(name, tool, f"{score:.1f}", f"{usage.seconds:.1f}", f"{usage.megabytes:.0f}", size)
 
@@ -99,7 +125,12 @@ def clusters(given: Namespace) -> None:
         rows = train_and_test(given.data, name)[not given.develop][:1000]
         labels = [row["label"] for row in rows]
         found = [handful.cluster(rows, number) for number in (None, len(set(labels)))]
-        print_row(name, len(set(labels)), len(found[0].sizes), *(f"{adjusted_rand_score(labels, each.clusters):.2f}" for each in found))
+        print_row(
+            name,
+            len(set(labels)),
+            len(found[0].sizes),
+            *(f"{adjusted_rand_score(labels, each.clusters):.2f}" for each in found),
+        )
 
 
 if __name__ == "__main__":

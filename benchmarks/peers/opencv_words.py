@@ -26,10 +26,15 @@ known, new = ([describe(path) for path in frame.path] for frame in (train, test)
 words = cv2.BOWKMeansTrainer(500, (cv2.TERM_CRITERIA_MAX_ITER, 20, 0), 1).cluster(np.vstack(known))
 matcher = cv2.BFMatcher(cv2.NORM_L2)
 known, new = (
-    np.array([np.bincount([match.trainIdx for match in matcher.match(own, words)], minlength=500) / len(own) for own in side])
+    np.array(
+        [np.bincount([match.trainIdx for match in matcher.match(own, words)], minlength=500) / len(own) for own in side]
+    )
     for side in (known, new)
 )
 grams = chi2_kernel(known), chi2_kernel(new, known)
 concepts = train.labels.str.get_dummies(";")
-scores = {f"p({name})": SVC(kernel="precomputed").fit(grams[0], concepts[name]).decision_function(grams[1]) for name in concepts}
+scores = {
+    f"p({name})": SVC(kernel="precomputed").fit(grams[0], concepts[name]).decision_function(grams[1])
+    for name in concepts
+}
 pd.DataFrame(scores).to_csv(sys.argv[4])

@@ -117,7 +117,7 @@ def test_the_report_compares_the_variants_and_explain_marks_the_object(tmp_path)
     image = photo("disc", 77)
     [explanation] = handful.explain(model, [image], output=tmp_path / "why.html")
     red = [
-        np.asarray(image.crop(box * np.tile(image.size, 2)), int) @ [1, -1, 0] > 100
+        np.asarray(image.crop(tuple(box * np.tile(image.size, 2))), int) @ [1, -1, 0] > 100
         for box in explanation.marks["input"]
     ]
     assert np.mean([patch.any() for patch in red]) > 0.8

@@ -18,7 +18,7 @@ from handful.views import Array
 
 
 def read(path: Path, _expected: Collection[str]) -> Table:
-    text = read_text(path).lstrip().replace("\r\n", "\n")
+    text = read_text(path).lstrip().replace("\r\n", "\n").replace("\r", "\n")
     _check_nesting(path, text)
     try:
         storage = cv2.FileStorage(text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)

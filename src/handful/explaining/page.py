@@ -41,6 +41,7 @@ def _item(explanation: "Explanation", schema: Schema) -> dict[str, Any]:
     return {
         "name": f"row {explanation.id}" if explanation.id.isdecimal() else explanation.id,
         "answer": f"{prediction} ({confidence:.0%})" if isinstance(prediction, str) else show_number(prediction),
+        "top_class": prediction.partition("|")[0] if isinstance(prediction, str) and "|" in prediction else "",
         "unit": "Effect" if confidence is None else "Log odds",
         "pictures": pictures,
         "texts": texts,

@@ -16,7 +16,7 @@ SIDE = 160
 _GRIDS = ((4, 2), (8, 1))  # pixels in a cell, and cells between patches
 _CELLS, _DIRECTIONS = 4, 8
 WEIGHTS = np.array([1] * _CELLS**2 * _DIRECTIONS + [1.5, 6, 6], np.float32)
-"""Of each number in a descriptor. The last three are the patch's colour, in CIELAB."""
+"""Of each number in a descriptor. The last three are the patch's light, red over green, and yellow over blue."""
 _FLAT = 1.5
 """Patches with less contrast than this are not stretched to full length, which would only enlarge their noise."""
 
@@ -32,29 +32,40 @@ def describe(image: Image.Image) -> Array:
     """[patch, 131] of uint8. All patches share one pass of filtering, which is what makes a dense grid cheap."""
     import cv2
 
-    lab = cv2.cvtColor(np.asarray(image.resize((SIDE, SIDE), Image.Resampling.BILINEAR)), cv2.COLOR_RGB2Lab)
-    lab = lab.astype(np.float32)
+    pixels = np.asarray(image.resize((SIDE, SIDE), Image.Resampling.BILINEAR))
     described = []
     for cell, stride in _GRIDS:
-        grid = (SIDE // cell, SIDE // cell)
         # The coarse grid looks at a half-size picture, so that its gradients are as smooth, for its cells.
-        light = cv2.resize(lab[..., 0], None, fx=4 / cell, fy=4 / cell, interpolation=cv2.INTER_AREA)
-        strengths = (
-            cv2.resize(cv2.blur(plane, (3, 3)), grid, interpolation=cv2.INTER_AREA) for plane in _oriented(light)
+        seen = cv2.resize(pixels, None, fx=4 / cell, fy=4 / cell, interpolation=cv2.INTER_AREA)
+        directions = _directions_in_cells(cv2.cvtColor(seen, cv2.COLOR_RGB2GRAY))
+        sift = _windows(directions, stride).reshape(-1, _CELLS**2 * _DIRECTIONS)
+        sift *= 512**2 / (sift.sum(axis=1, keepdims=True) + _FLAT * _CELLS**2)
+        red, green, blue = cv2.split(
+            cv2.resize(seen, directions.shape[:2], interpolation=cv2.INTER_AREA).astype(np.float32)
         )
-        sift = _windows(np.dstack(list(strengths)), stride).reshape(-1, _CELLS**2 * _DIRECTIONS)
-        roots = np.sqrt(np.maximum(sift, 0) / (sift.sum(axis=1, keepdims=True) + _FLAT * _CELLS**2))
-        colours = _windows(cv2.resize(lab, grid, interpolation=cv2.INTER_AREA), stride).mean(axis=(3, 4)).reshape(-1, 3)
-        described.append(np.hstack([roots * 512, colours]))
-    return np.clip(np.vstack(described), 0, 255).astype(np.uint8)
+        opponents = np.dstack([(red + green + blue) / 3, 128 + (red - green) / 2, 128 + (red + green - 2 * blue) / 4])
+        colours = cv2.blur(opponents, (_CELLS, _CELLS), anchor=(0, 0))[: 1 - _CELLS : stride, : 1 - _CELLS : stride]
+        described.append(np.hstack([np.sqrt(sift), colours.reshape(-1, 3)]))
+    return np.minimum(np.vstack(described), 255).astype(np.uint8)
 
 
-def _oriented(light: Array) -> Array:
-    """[direction, y, x]: each pixel's gradient, shared between its two nearest directions."""
-    down, across = np.gradient(light)
-    turn = np.arctan2(down, across) * np.float32(_DIRECTIONS / (2 * np.pi))
-    apart = np.abs(turn - np.arange(-_DIRECTIONS // 2, _DIRECTIONS // 2, dtype=np.float32)[:, None, None])
-    return np.maximum(1 - np.minimum(apart, _DIRECTIONS - apart), 0) * np.sqrt(down**2 + across**2)
+def _directions_in_cells(grey: Array) -> Array:
+    """[y, x, direction]: the gradients of each 4 by 4 cell, each shared between its two nearest directions."""
+    import cv2
+
+    strength, angle = cv2.cartToPolar(
+        *(cv2.Sobel(grey, cv2.CV_32F, *order, ksize=1, scale=0.5) for order in ((1, 0), (0, 1)))
+    )
+    turn = angle.ravel() * np.float32(_DIRECTIONS / (2 * np.pi))
+    lower = turn.astype(np.int32)
+    upper_share = (turn - lower.astype(np.float32)) * strength.ravel()
+    side = len(grey) // 4
+    band = np.arange(len(grey), dtype=np.int32) // 4
+    cells = ((band[:, None] * side + band) * _DIRECTIONS).ravel()
+    sums = np.bincount(cells + lower % _DIRECTIONS, strength.ravel() - upper_share, side**2 * _DIRECTIONS)
+    sums += np.bincount(cells + (lower + 1) % _DIRECTIONS, upper_share, side**2 * _DIRECTIONS)
+    spill = np.array([0.1, 0.8, 0.1]) / 4  # as in SIFT, a cell also feels its neighbours
+    return cv2.sepFilter2D(sums.astype(np.float32).reshape(side, side, _DIRECTIONS), -1, spill, spill)
 
 
 def _windows(cells: Array, stride: int) -> Array:

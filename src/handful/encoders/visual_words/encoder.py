@@ -38,8 +38,7 @@ class VisualWords(Encoder):
 
     @classmethod
     def variants(cls, name: str, fields: Sequence[Field], options: Options, classes: bool) -> list[Self]:
-        """As one of several default encoders it is not merged, which keeps leave-one-out exact for all of them."""
-        merges = as_list(options.merge) or (["none", "all"] if classes and options.encoder else ["none"])
+        merges = as_list(options.merge) or ["none"]
         if not classes and merges != ["none"]:
             raise HandfulError("words are merged by their classes, and there are none here; leave out --merge")
         plain = cls(name, fields, options)
@@ -115,23 +114,29 @@ class VisualWords(Encoder):
         return [self._size_plot(data, truth, assess), gallery] if self._studied else [gallery]
 
     def _size_plot(self, data: Dataset, truth: Array, assess: Assess) -> Plot:
+        """Merged from the model's own k-means dictionary, so that little is computed for the plot alone."""
+        largest = self._vocabulary(data)
+
         def views(merge: str, size: int, rows: Array) -> list[View]:
-            vocabulary = self._vocabulary(data, size if merge == "none" else self.words * self.oversize)
+            vocabulary = self._vocabulary(data, size) if merge == "none" else largest
             numbers = np.arange(len(vocabulary.dictionary))[None]
             if merge != "none":
                 numbers = vocabulary.merged(merge, size, self._least, truth, rows)
             return _views(vocabulary.words, numbers, [1.0] * len(numbers))
 
-        sizes = sorted({self._least, max(2, self.words // 3), self.words})
+        sizes = sorted({self._least, max(2, self.words // 4), self.words})
+        # At the size that merging starts from, all ways are the plain dictionary.
+        ways = {
+            (merge, size): (merge if size < len(largest.dictionary) else "none", size)
+            for merge in MERGES
+            for size in sizes
+        }
+        scores = {way: assess(partial(views, *way)) for way in set(ways.values())}
         series = [
-            Series(
-                np.array(sizes), np.array([assess(partial(views, merge, size)) for size in sizes]), "marked line", merge
-            )
+            Series(np.array(sizes), np.array([scores[ways[merge, size]] for size in sizes]), "marked line", merge)
             for merge in MERGES
         ]
-        note = (
-            f"Merged from {self.words * self.oversize:,} words inside each fold, and scored by one plain kernel ridge."
-        )
+        note = f"Merged from {len(largest.dictionary):,} words inside each fold, and scored by one plain kernel ridge."
         return Plot("Dictionary size and merging", note, "Words", "mean average precision", series, y_share=True)
 
 

@@ -1,0 +1,16 @@
+"""The command with the checks, the learning curve and unfamiliarity switched off, to time what they add."""
+
+import numpy as np
+
+from handful.checks.copies import Copies
+from handful.checks.shift import Profile
+from handful.cli.main import main
+from handful.fitting import steps
+from handful.validation.familiarity import Familiarity
+
+steps.survey_extractors = steps.giveaways = steps.label_errors = lambda *_: []
+steps.learning_curve = steps._random_split_score = lambda *_: None
+Copies.among = lambda data: (Copies({}, np.zeros(0), {}), np.arange(len(data)))
+Profile.of = lambda data: Profile(len(data), {}, {})
+Familiarity.fit = lambda *_: Familiarity([], np.zeros(0))
+main()
