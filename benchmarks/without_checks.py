@@ -9,7 +9,7 @@ from handful.fitting import steps
 from handful.validation.familiarity import Familiarity
 
 steps.survey_extractors = steps.giveaways = steps.label_errors = lambda *_: []
-steps.learning_curve = steps._random_split_score = lambda *_: None
+steps.Outcome.curve = steps.Outcome.random_split = lambda *_: None
 Copies.among = lambda data: (Copies({}, np.zeros(0), {}), np.arange(len(data)))
 Profile.of = lambda data: Profile(len(data), {}, {})
 Familiarity.fit = lambda *_: Familiarity([], np.zeros(0))

@@ -31,12 +31,8 @@ def columns_of(source: str, grid: list[Row], expected: Collection[str]) -> tuple
         body = [grid[index] for index in filled if index > top and grid[index] != header]
         notes += _pop_footer(body, grid[: filled[-1] + 1])
         gaps = sum(len(row) > 1 and not any(row) for row in grid[top : filled[-1]])
-    if (
-        len(body) > 1
-        and all(len(row) == len(header) + 1 and row[-1] for row in body)
-        and len({row[0] for row in body}) == len(body)
-    ):
-        header = ["", *header] if len(header) > 1 else header  # R writes no name above its row names
+    if _has_row_names(header, body):
+        header = ["", *header]
     for number, row in enumerate(body, 1):
         if any(row[len(header) :]):
             raise HandfulError(
@@ -57,12 +53,18 @@ def columns_of(source: str, grid: list[Row], expected: Collection[str]) -> tuple
     return columns, findings
 
 
+def _has_row_names(header: Row, body: list[Row]) -> bool:
+    """R writes no name above them."""
+    longer = all(len(row) == len(header) + 1 and row[-1] for row in body)
+    return longer and len(header) > 1 and len({row[0] for row in body}) == len(body) > 1
+
+
 def _width(row: Row) -> int:
     return len(row) - row.count("")
 
 
 def _header_place(rows: list[Row], expected: set[str]) -> int:
-    """The first row of the table's width, or sooner or later one that holds more of the expected names."""
+    """The first row of the table's width, unless it lacks the expected names and a row near it has them."""
     usual = Counter(map(_width, rows[len(rows) // 2 :])).most_common(1)[0][0]
     top = rows[:_HEADER_WITHIN]
     # A frame saved with its index has no name for the first column.

@@ -1,11 +1,7 @@
 """`fit` and `check`."""
 
-from collections import Counter
 from dataclasses import replace
-from functools import partial
 from typing import Any, get_args
-
-import numpy as np
 
 from handful import progress
 from handful.checks.copies import Copies
@@ -18,24 +14,18 @@ from handful.encoders.catalogue import lineups
 from handful.encoders.extraction import extractors_of, with_features
 from handful.errors import HandfulError, count
 from handful.findings import Finding, FindingKind
-from handful.fitting.intake import take_in
-from handful.fitting.search import Attempt, Search
+from handful.fitting.intake import Intake, take_in
+from handful.fitting.outcome import Outcome
+from handful.fitting.search import Search
 from handful.heads.base import Folds
 from handful.model import Model
 from handful.model.evaluation import evaluate
 from handful.model.pipeline import Pipeline
 from handful.options import Options
-from handful.report.record import Ranked, Record
-from handful.tasks.base import Task
-from handful.validation.curve import learning_curve
+from handful.report.record import Record
 from handful.validation.familiarity import Familiarity
 from handful.validation.folds import joined, make_folds
-from handful.validation.probe import quick_precision
-from handful.validation.selection import Trial, honest_scores, winner
 from handful.views import Array
-
-_SHOWN_CANDIDATES = 8
-_COMPARED_ROWS = 1200
 
 
 def fit(data: Any, label: Any = None, *, test: Any = None, **options: Any) -> Model:
@@ -51,71 +41,18 @@ def fit(data: Any, label: Any = None, *, test: Any = None, **options: Any) -> Mo
     intake.task(intake.train.take(intake.train.usable))  # labels that will not do are refused before the slow part
     search = Search(lineups(intake.train, settings), settings, intake.task)
     train = with_features(intake.train, extractors_of(search.certain_encoders()) + survey_extractors(intake.train))
-    findings = intake.findings + unreadable(train)
     _require_rows(train)
-    train = train.take(train.usable)
+    intake, train = replace(intake, findings=intake.findings + unreadable(train)), train.take(train.usable)
 
     task = intake.task(train)
     truth = task.truth(train)
     copies, families = Copies.among(train)
     train, attempts = search.run(train, task, truth, _folds(train, families))
-    folds = attempts[0].trial.problem.folds
-
     with progress.step("Validating"):
-        trials = [attempt.trial for attempt in attempts]
-        chosen = attempts[winner(trials)]
-        trial, held_out, scored = chosen.trial, honest_scores(trials), folds.scored & task.scorable(truth, folds.units)
-        task.calibrate(truth[scored], held_out[scored], chosen.coding)
-        outputs = task.outputs(held_out[scored])
-        scores = task.score(truth[scored], outputs, folds.units[scored], folds.shortfall(task.strata(truth)))
-        familiarity = Familiarity.fit(trial.problem, task.doubt(trial.nested[0]))
-        pipeline = Pipeline(
-            train.schema,
-            task,
-            chosen.encoders,
-            chosen.head,
-            trial.finish(),
-            chosen.coding,
-            familiarity,
-            copies,
-            Profile.of(train),
-        )
-        validated, suspicion = train.take(scored), task.suspicion(truth[scored], outputs)
-        findings += duplicates(train, families, truth) + giveaways(train, task, truth, families, intake.ordered)
-        findings += label_errors(validated, suspicion, task.answers(outputs)["prediction"])
-        findings += task.findings(train, truth, folds.units) + pipeline.findings(train)
-        curve = learning_curve(
-            trial, task.strata(truth), partial(_measure, task, truth), task.metric, scores.headline.value
-        )
-        flattering = _random_split_score(trial, task, truth, scores.headline.value)
-        assess = partial(quick_precision, truth, folds.few(truth, settings.seed))
-        figures = [
-            figure for encoder in chosen.encoders for figure in encoder.figures(train, truth, task.classes, assess)
-        ]
-
-    evaluation = evaluate(pipeline, intake.test, train) if intake.test else None
-    findings += evaluation.findings if evaluation else []
-    record = Record(
-        data=replace(validated, features={}),
-        rows=len(train),
-        dialect=intake.dialect,
-        task=task,
-        chosen=chosen.name,
-        folds=folds,
-        truth=truth[scored],
-        outputs=outputs,
-        suspicion=suspicion,
-        scores=scores,
-        test=evaluation.scores if evaluation else None,
-        random_split=flattering,
-        curve=curve,
-        ranking=_ranking(attempts, task, truth),
-        candidates=_candidates(trial, task, truth),
-        views=_view_shares(trial),
-        encoder_figures=figures,
-        findings=sorted(findings, key=lambda finding: get_args(FindingKind).index(finding.kind)),
-    )
-    return Model(pipeline, scores, record.test, chosen.name, record)
+        outcome = Outcome(attempts, task, truth)
+        pipeline = _finish(outcome, train, copies)
+    record = _record(intake, train, families, outcome, pipeline)
+    return Model(pipeline, record.scores, record.test, record.chosen, record)
 
 
 def check(data: Any, label: Any = None, *, test: Any = None, **options: Any) -> list[Finding]:
@@ -139,56 +76,52 @@ def _folds(data: Dataset, families: Array) -> Folds:
     return make_folds(units, data.times)
 
 
-def _measure(task: Task, truth: Array, rows: Array, scores: Array) -> float:
-    return float(task.metric.compute(truth[rows], task.outputs(scores)))
+def _finish(outcome: Outcome, train: Dataset, copies: Copies) -> Pipeline:
+    chosen, trial = outcome.chosen, outcome.trial
+    return Pipeline(
+        schema=train.schema,
+        task=outcome.task,
+        encoders=chosen.encoders,
+        head=chosen.head,
+        predictor=trial.finish(),
+        coding=chosen.coding,
+        familiarity=Familiarity.fit(trial.problem, outcome.task.doubt(trial.nested[0])),
+        copies=copies,
+        profile=Profile.of(train),
+    )
 
 
-def _held_out_metric(trial: Trial, scores: Array, task: Task, truth: Array) -> float:
-    scored = trial.problem.folds.scored
-    return _measure(task, truth, scored, scores[scored])
-
-
-def _random_split_score(trial: Trial, task: Task, truth: Array, estimate: float) -> float | None:
-    """What ignoring groups, copies and time would have scored, if that is noticeably better."""
-    problem, folds = trial.problem, trial.problem.folds
-    if not folds.forward and folds.units.max() + 1 > 0.95 * len(problem):
-        return None
-    if len(problem) > _COMPARED_ROWS:  # on a sample of whole units, the gap between the two ways is about the same
-        order = np.random.default_rng(problem.seed).permutation(folds.units.max() + 1)
-        rows = np.sort(np.argsort(order[folds.units], kind="stable")[:_COMPARED_ROWS])
-        problem, truth = problem.take(rows), truth[rows]
-        if not problem.folds.units.max() or not problem.folds.scored.any():
-            return None
-    by_row = Folds(np.arange(len(truth)))
-    if folds.splits is not None and not folds.forward:
-        by_row = by_row.few(truth, problem.seed)
-    careful, careless = trial.again(problem), trial.again(replace(problem, folds=by_row))
-    rows = problem.folds.scored
-    gap = _measure(task, truth, rows, careless.nested[0][rows]) - _measure(task, truth, rows, careful.nested[0][rows])
-    value = float(np.clip(estimate + gap, 0, 1 if task.metric.scale == "share" else None))
-    margin = 0.02 if task.metric.scale == "share" else 0.03 * estimate
-    return value if task.metric.better(value, estimate) and abs(value - estimate) > margin else None
-
-
-def _ranking(attempts: list[Attempt], task: Task, truth: Array) -> list[Ranked]:
-    return [
-        Ranked(each.name, _held_out_metric(each.trial, each.trial.nested[0], task, truth), each.trial.cost)
-        for each in sorted(attempts, key=lambda attempt: attempt.trial.demerit)
+def _record(intake: Intake, train: Dataset, families: Array, outcome: Outcome, pipeline: Pipeline) -> Record:
+    task, truth = outcome.task, outcome.truth
+    validated = replace(train, features={}).take(outcome.scored)
+    suspicion = task.suspicion(truth[outcome.scored], outcome.outputs)
+    evaluation = evaluate(pipeline, intake.test, train) if intake.test else None
+    findings = [
+        *intake.findings,
+        *duplicates(train, families, truth),
+        *giveaways(train, task, truth, families, intake.ordered),
+        *label_errors(validated, suspicion, task.answers(outcome.outputs)["prediction"]),
+        *task.findings(train, truth, outcome.folds.units),
+        *pipeline.findings(train),
+        *(evaluation.findings if evaluation else ()),
     ]
-
-
-def _candidates(trial: Trial, task: Task, truth: Array) -> list[Ranked]:
-    best = [(trial.candidates[place], trial.shares[place]) for place in np.argsort(-trial.shares)[:_SHOWN_CANDIDATES]]
-    return [
-        Ranked(each.name, _held_out_metric(trial, trial.scores_of(each), task, truth), share)
-        for each, share in best
-        if share >= 0.005
-    ]
-
-
-def _view_shares(trial: Trial) -> dict[str, float]:
-    shares = trial.shares @ np.array([candidate.view_shares for candidate in trial.candidates])
-    totals: Counter[str] = Counter()
-    for view, share in zip(trial.problem.views, shares.tolist(), strict=True):
-        totals[view.name] += share
-    return dict(totals.most_common())
+    return Record(
+        data=validated,
+        rows=len(train),
+        dialect=intake.dialect,
+        task=task,
+        chosen=outcome.chosen.name,
+        folds=outcome.folds,
+        truth=truth[outcome.scored],
+        outputs=outcome.outputs,
+        suspicion=suspicion,
+        scores=outcome.scores,
+        test=evaluation.scores if evaluation else None,
+        random_split=outcome.random_split(),
+        curve=outcome.curve(),
+        ranking=outcome.ranking(),
+        candidates=outcome.candidates(),
+        views=outcome.view_shares(),
+        encoder_figures=outcome.encoder_figures(train),
+        findings=sorted(findings, key=lambda finding: get_args(FindingKind).index(finding.kind)),
+    )

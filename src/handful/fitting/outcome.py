@@ -1,0 +1,92 @@
+"""What a search came to: the winner, its honest held-out outputs, and what else there is to tell."""
+
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from handful.data.dataset import Dataset
+from handful.figures import Figure
+from handful.fitting.search import Attempt
+from handful.heads.base import Folds
+from handful.report.record import Ranked
+from handful.tasks.base import Task
+from handful.validation.curve import LearningCurve, learning_curve
+from handful.validation.probe import quick_precision
+from handful.validation.selection import honest_scores, winner
+from handful.views import Array
+
+_SHOWN_CANDIDATES = 8
+_COMPARED_ROWS = 1200
+
+
+class Outcome:
+    """Making one calibrates the task."""
+
+    def __init__(self, attempts: list[Attempt], task: Task, truth: Array) -> None:
+        self.attempts, self.task, self.truth = attempts, task, truth
+        trials = [attempt.trial for attempt in attempts]
+        self.chosen = attempts[winner(trials)]
+        self.trial, self.folds = self.chosen.trial, self.chosen.trial.problem.folds
+        self.scored = self.folds.scored & task.scorable(truth, self.folds.units)
+        held_out = honest_scores(trials)[self.scored]
+        task.calibrate(truth[self.scored], held_out, self.chosen.coding)
+        self.outputs = task.outputs(held_out)
+        shortfall = self.folds.shortfall(task.strata(truth))
+        self.scores = task.score(truth[self.scored], self.outputs, self.folds.units[self.scored], shortfall)
+
+    def _measure(self, rows: Array, scores: Array) -> float:
+        return float(self.task.metric.compute(self.truth[rows], self.task.outputs(scores)))
+
+    def _held_out(self, scores: Array) -> float:
+        return self._measure(self.scored, scores[self.scored])
+
+    def curve(self) -> LearningCurve | None:
+        strata, estimate = self.task.strata(self.truth), self.scores.headline.value
+        return learning_curve(self.trial, strata, self._measure, self.task.metric, estimate)
+
+    def random_split(self) -> float | None:
+        """What ignoring groups, copies and time would have scored, if that is noticeably better."""
+        folds, metric, estimate = self.folds, self.task.metric, self.scores.headline.value
+        if not folds.forward and folds.units.max() + 1 > 0.95 * len(self.truth):
+            return None
+        # On a sample of whole units, the gap between the two ways is about the same.
+        order = np.random.default_rng(self.trial.problem.seed).permutation(folds.units.max() + 1)
+        rows = np.sort(np.argsort(order[folds.units], kind="stable")[:_COMPARED_ROWS])
+        problem, by_row = self.trial.problem.take(rows), Folds(np.arange(len(rows)))
+        if not problem.folds.units.max() or not (scored := problem.folds.scored).any():
+            return None
+        if folds.splits is not None and not folds.forward:
+            by_row = by_row.few(problem.targets, problem.seed)
+        careful, careless = (
+            self._measure(rows[scored], self.trial.again(own).nested[0][scored])
+            for own in (problem, replace(problem, folds=by_row))
+        )
+        value = float(np.clip(estimate + careless - careful, 0, 1 if metric.scale == "share" else None))
+        margin = 0.02 if metric.scale == "share" else 0.03 * estimate
+        return value if metric.better(value, estimate) and abs(value - estimate) > margin else None
+
+    def ranking(self) -> list[Ranked]:
+        ranked = sorted(self.attempts, key=lambda attempt: attempt.trial.demerit)
+        return [Ranked(each.name, self._held_out(each.trial.nested[0]), each.trial.cost) for each in ranked]
+
+    def candidates(self) -> list[Ranked]:
+        leading = sorted(zip(self.trial.shares.tolist(), self.trial.candidates, strict=True), key=lambda pair: -pair[0])
+        return [
+            Ranked(candidate.name, self._held_out(self.trial.scores_of(candidate)), share)
+            for share, candidate in leading[:_SHOWN_CANDIDATES]
+            if share >= 0.005
+        ]
+
+    def view_shares(self) -> dict[str, float]:
+        shares = self.trial.shares @ np.array([candidate.view_shares for candidate in self.trial.candidates])
+        totals: Counter[str] = Counter()
+        for view, share in zip(self.trial.problem.views, shares.tolist(), strict=True):
+            totals[view.name] += share
+        return dict(totals.most_common())
+
+    def encoder_figures(self, data: Dataset) -> list[Figure]:
+        assess = partial(quick_precision, self.truth, self.folds.few(self.truth, self.trial.problem.seed))
+        each = (encoder.figures(data, self.truth, self.task.classes, assess) for encoder in self.chosen.encoders)
+        return [figure for figures in each for figure in figures]
