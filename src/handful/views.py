@@ -28,9 +28,15 @@ class View:
     """Whether the values are the square roots of a histogram."""
     output: int | None = None
     """The one class that this view serves, if not all."""
+    altered: tuple[Array, ...] = ()
+    """The same rows, as altered copies of the examples give them."""
 
     def take(self, rows: Array | slice) -> Self:
-        return replace(self, values=self.values[rows], lengths=None if self.lengths is None else self.lengths[rows])
+        lengths, altered = (
+            None if self.lengths is None else self.lengths[rows],
+            tuple(own[rows] for own in self.altered),
+        )
+        return replace(self, values=self.values[rows], lengths=lengths, altered=altered)
 
 
 def unit_rows(values: Array) -> Array:

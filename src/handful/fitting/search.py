@@ -13,16 +13,19 @@ from handful.data.schema import Field
 from handful.encoders.base import Encoder
 from handful.encoders.catalogue import Lineup, encoder_class
 from handful.encoders.extraction import extractors_of, with_features
+from handful.fitting.alterations import ALTERATIONS, altered
 from handful.heads import DEFAULT_HEAD, HEADS
+from handful.heads.altered import WithAltered
 from handful.heads.base import Folds, Problem
 from handful.heads.each_class import ForEachClass
 from handful.options import Options, as_list
 from handful.tasks.base import Task
 from handful.tasks.labels import readable
-from handful.validation.selection import Trial, honest_scores, search
+from handful.validation.selection import Trial, honest_scores, search, winner
 from handful.views import Array, View
 
 _LONG_JOB = 5000
+_FEW_PHOTOS, _FEW_A_CLASS = 200, 20
 
 
 @dataclass(frozen=True)
@@ -31,11 +34,13 @@ class Attempt:
     head: str
     coding: str
     trial: Trial
+    alterations: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
         encoders = " + ".join(dict.fromkeys(encoder.title for encoder in self.encoders))
-        return ", ".join(filter(None, [encoders, f"{self.head} head", self.coding]))
+        copies = f"with {' and '.join(self.alterations)} copies" if self.alterations else ""
+        return ", ".join(filter(None, [encoders, f"{self.head} head", self.coding, copies]))
 
 
 class Search:
@@ -59,6 +64,12 @@ class Search:
                 scores = honest_scores([attempt.trial for attempt in attempts])
                 if not task.leaves_room(truth[folds.scored], scores[folds.scored]):
                     continue
+                if (
+                    data.schema.inputs("image")
+                    and len(data) <= _FEW_PHOTOS
+                    and truth.shape[1] * _FEW_A_CLASS >= len(data)
+                ):
+                    attempts += self._with_alterations(attempts[winner([attempt.trial for attempt in attempts])], data)
             for encoders in product(*self._members(lineup)):
                 data = with_features(data, extractors_of(encoders))
                 with progress.step("Weighing views"):
@@ -90,6 +101,24 @@ class Search:
             yield Attempt(
                 taught, name, coding, Trial(head, problem, search(head, problem), cost, decode, task.one_class_each)
             )
+
+    def _with_alterations(self, plain: Attempt, data: Dataset) -> Iterator[Attempt]:
+        """Each alteration on top of the last. Validation decides: a leaf may be turned, and a landscape may not."""
+        looking = [encoder for encoder in plain.encoders if "image" in encoder.kinds]
+        problem, head, names = plain.trial.problem, WithAltered(plain.trial.head), []
+        for name in ALTERATIONS:
+            copy = with_features(altered(data, name), extractors_of(looking))
+            pairs = (
+                pair for encoder in looking for pair in zip(self._views[encoder], encoder.encode(copy), strict=True)
+            )
+            extra = {known.name: view.values for known, view in pairs}
+            views = [
+                replace(view, altered=(*view.altered, extra[view.name])) if view.name in extra else view
+                for view in problem.views
+            ]
+            problem, names = replace(problem, views=views), [*names, name]
+            trial = replace(plain.trial, head=head, problem=problem, candidates=search(head, problem))
+            yield replace(plain, trial=trial, alterations=tuple(names))
 
     def _members(self, lineup: Lineup) -> list[list[Encoder]]:
         for name, fields in lineup.members:
