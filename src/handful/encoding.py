@@ -11,6 +11,7 @@ from handful.checks.rows import unreadable
 from handful.data.binding import bind
 from handful.data.dataset import Dataset
 from handful.data.kinds import is_number
+from handful.data.numbers import is_blank
 from handful.data.roles import COMMON_NAMES, infer_schema
 from handful.data.sources import read_labelled
 from handful.encoders.base import Encoder
@@ -93,6 +94,8 @@ def encode(data: Any, label: Any = None, *, model: Model | None = None, **option
         raise HandfulError(
             "--model brings its own columns and encoders; leave out --encoder, --use, --ignore and --words"
         )
+    if len(settings.dictionary_sizes) > 1:
+        raise HandfulError("sizes cannot be compared without a fit; give --words once")
     prepared = prepare(data, label, settings, model)
     usable, findings = prepared.usable, prepared.findings
     values = np.hstack([block for encoder in prepared.encoders for block in encoder.portable(usable).values()])
@@ -104,7 +107,9 @@ def encode(data: Any, label: Any = None, *, model: Model | None = None, **option
 
 def _classes(data: Dataset, model: Model | None) -> list[str]:
     """None where the labels are numbers already. A model's come first, so that its files agree."""
-    if data.labels is None or all(is_number(label) or not label or label == "NA" for label in data.labels):
+    if data.labels is None:
+        return []
+    if not (model and model.classes) and all(is_number(label) or is_blank(label) for label in data.labels):
         return []
     names = sorted({name for own in split_labels(data) for name in own}, key=class_key)
     return list({class_key(name): name for name in (model.classes if model else []) + names}.values())

@@ -41,8 +41,8 @@ class Options:
             raise HandfulError("--oversize must be 2, 4 or 8")
         if not all(2 <= size <= limits.WORDS for size in self.dictionary_sizes):
             raise HandfulError(f"--words must be from 2 to {limits.WORDS:,}")
-        if self.seed < 0:
-            raise HandfulError("--seed must be 0 or more")
+        if not 0 <= self.seed < 2**32:
+            raise HandfulError("--seed must be from 0 to 4,294,967,295")
 
     @property
     def dictionary_sizes(self) -> list[int]:

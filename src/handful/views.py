@@ -32,10 +32,8 @@ class View:
     """The same rows, as altered copies of the examples give them."""
 
     def take(self, rows: Array | slice) -> Self:
-        lengths, altered = (
-            None if self.lengths is None else self.lengths[rows],
-            tuple(own[rows] for own in self.altered),
-        )
+        lengths = None if self.lengths is None else self.lengths[rows]
+        altered = tuple(own[rows] for own in self.altered)
         return replace(self, values=self.values[rows], lengths=lengths, altered=altered)
 
 

@@ -158,3 +158,11 @@ def test_a_shared_footer_or_a_stock_text_makes_no_copies():
         )
         == []
     )
+
+
+def test_correlated_columns_make_no_copies():
+    rng = np.random.default_rng(0)
+    mood = rng.normal(size=300)
+    answers = np.clip(np.rint(3 + mood[:, None] + 0.6 * rng.normal(size=(300, 6))), 1, 5)
+    for table in (answers, np.column_stack([mood, 1.8 * mood + 32, mood**2])):
+        assert of_kind(handful.check(table, mood + rng.normal(size=300)), "duplicate") == []

@@ -43,6 +43,11 @@ WRITERS = {
     "a.npz": lambda path: np.savez(path, X=X, y=Y),
     "one-hot.npz": lambda path: np.savez(path, features=X, Y=np.eye(3)[Y]),
     "parts.npz": lambda path: np.savez(path, x_test=X[8:], x_train=X[:8], y_train=Y[:8], y_test=Y[8:]),
+    "two labels.npz": lambda path: np.savez(path, X=X, labels=["a", "b"], Y=np.eye(3)[Y], y=Y.astype("S")),
+    "indices.npz": lambda path: np.savez(path, X=X, y=Y, train_idx=np.arange(3, 12), test_idx=np.arange(3)),
+    "structs.mat": lambda path: io.savemat(
+        path, {"train": {"X": X[:8].T, "y": Y[:8]}, "test": {"X": X[8:].T, "y": Y[8:]}}
+    ),
     "a.mat": lambda path: io.savemat(path, {"fea": X, "gnd": Y}),
     "columns first.mat": lambda path: io.savemat(path, {"X": X.T, "y": Y}),
     "sparse in a struct.mat": lambda path: io.savemat(path, {"data": {"X": sparse.csc_array(X), "y": Y}}),
@@ -59,7 +64,10 @@ WRITERS = {
 def test_files_from_each_formats_library(tmp_path, name):
     WRITERS[name](tmp_path / name)
     columns = read_table(tmp_path / name).columns
-    np.testing.assert_allclose(np.column_stack([columns[f"x{place}"] for place in range(5)]), X)
+    np.testing.assert_allclose(
+        np.column_stack([columns[f"{'f' if 'svm' in name else 'x'}{place}"] for place in range(5)]), X
+    )
+    assert len(columns) - ("split" in columns) == 6
     assert list(strings(columns["label"])) == list(map(str, Y))
     assert list(columns.get("split", ["train"] * 8 + ["test"] * 4)) == ["train"] * 8 + ["test"] * 4
 
@@ -107,7 +115,7 @@ def test_what_encode_writes_fit_reads(command, tmp_path, suffix):
     assert command("encode", "a.csv", "--ignore", "site", "-o", f"f.{suffix}").code == 0
     columns = read_table(tmp_path / f"f.{suffix}").columns
     np.testing.assert_allclose(
-        [own for name, own in columns.items() if name[0] == "x"], [data["length"], data["width"]]
+        [own for name, own in columns.items() if name[0] in "xf"], [data["length"], data["width"]]
     )
     assert handful.fit(tmp_path / f"f.{suffix}").classes == (
         ["0", "1"] if suffix == "libsvm" else sorted(names.values())
@@ -130,3 +138,20 @@ def test_learned_features_say_so_and_a_model_fixes_them():
     whole, part = handful.encode(images, model=model), handful.encode(images[:2], model=model)
     np.testing.assert_array_equal(whole.values[:2], part.values)
     assert (whole.values.shape, whole.findings) == ((8, 30), [])
+
+
+def test_features_of_photos_are_fitted_as_features(shapes, tmp_path):
+    handful.encode(shapes, encoder="texture").save(tmp_path / "f.npz")
+    assert handful.fit(tmp_path / "f.npz").chosen == "table, kernel head"
+
+
+def test_new_rows_are_laid_out_as_the_model_expects(tmp_path):
+    np.savez(tmp_path / "train.npz", X_train=X, y_train=Y, X_test=np.tile(X, (2, 1)))
+    model = handful.fit(tmp_path / "train.npz")
+    assert "X_test" in model.findings[-1].message
+    for new in (X[:3].T, X[:1]):
+        io.savemat(tmp_path / "new.mat", {"X": new})
+        assert model.predict(tmp_path / "new.mat").equals(model.predict(X[: new.size // 5]))
+    dump_svmlight_file(X, Y, str(tmp_path / "new.svm"), zero_based=False)
+    with pytest.raises(handful.HandfulError, match="lacks 5 columns"):
+        model.predict(tmp_path / "new.svm")

@@ -14,7 +14,7 @@ from handful.validation.folds import components, joined
 from handful.views import Array, unit_rows
 
 _ALIKE = 0.9
-_ROUNDING, _JITTER = 0.005, 0.08
+_EQUAL, _TOLERANCES = 1e-6, (0.005, 0.08)
 """How far the numbers of alike table rows may differ, in standard deviations."""
 
 
@@ -25,7 +25,7 @@ class Copies:
     prints: dict[str, Array]
     boilerplate: Array
     spreads: dict[str, float]
-    tolerance: float = _ROUNDING
+    tolerance: float = _EQUAL
 
     @classmethod
     def among(cls, data: Dataset) -> tuple["Copies", Array]:
@@ -57,14 +57,18 @@ class Copies:
         def families(tolerance: float, shuffled: bool = False) -> Array:
             return _families(self._of_cells(data, tolerance, shuffled))
 
-        close = families(_ROUNDING)
-        # Jittered copies stand in tight clumps with empty space around them; honest neighbours thin out gradually.
-        if len(self.spreads) >= 3 and _pairs(loose := families(_JITTER)) > _pairs(close) + len(data) / 10:
-            isolated = _pairs(families(2 * _JITTER)) < 1.3 * _pairs(loose) and loose.max() >= 15
-            close, self.tolerance = (loose, _JITTER) if isolated else (close, _ROUNDING)
-        by_chance = _pairs(families(self.tolerance, shuffled=True))
-        if by_chance > len(data) / 400 and (_pairs(close) < 2 * by_chance + 5 or close.max() < 15):
-            return {}
+        # Copies stand in tight clumps with empty space around them; honest neighbours thin out gradually.
+        close = families(self.tolerance)
+        for tolerance in _TOLERANCES if len(self.spreads) >= 3 else ():
+            loose = families(tolerance)
+            gained = _pairs(loose) - _pairs(close)
+            if gained >= 3 and loose.max() >= 15 and _pairs(families(2 * tolerance)) - _pairs(loose) < 0.2 * gained:
+                close, self.tolerance = loose, tolerance
+        # Where rows can agree by chance, only a table that is nearly all copies shows that it is more than that.
+        if (by_chance := _pairs(families(self.tolerance, shuffled=True))) > len(data) / 400:
+            copied = np.mean(np.bincount(close)[close] > 1)
+            if copied < 0.9 or _pairs(close) < 2 * by_chance + 5 or close.max() < 15:
+                return {}
         self.prints["cells"] = self._fingerprints("cells", data)[:, 0]
         return {"cells": close}
 

@@ -17,17 +17,17 @@ from handful.errors import HandfulError
 from handful.views import Array
 
 
-def read(path: Path, _expected: Collection[str]) -> Table:
+def read(path: Path, expected: Collection[str]) -> Table:
     text = read_text(path).lstrip().replace("\r\n", "\n").replace("\r", "\n")
     _check_nesting(path, text)
     try:
         storage = cv2.FileStorage(text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
-        arrays = dict(_arrays(storage.root()))
+        arrays = list(_arrays(storage.root()))
     except (cv2.error, SystemError) as error:
         raise HandfulError(
             f"{path} is not an OpenCV FileStorage file; write it with cv2.FileStorage, or as CSV"
         ) from error
-    return table_of(path, arrays)
+    return table_of(path, arrays, expected)
 
 
 def _check_nesting(path: Path, text: str) -> None:

@@ -84,7 +84,7 @@ def _is_prose(cells: Sequence[str]) -> bool:
 
 def is_identifier(name: str, kind: Kind, column: Array) -> bool:
     """Whether the column only tells rows apart."""
-    if kind not in ("number", "category") or re.fullmatch(r"x\d+", name):
+    if kind not in ("number", "category") or re.fullmatch(r"[xf]\d+", name):
         return False
     if column.dtype.kind == "f" and np.any(column[~np.isnan(column)] % 1):
         return False

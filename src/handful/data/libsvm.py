@@ -14,19 +14,22 @@ from handful.errors import HandfulError
 
 
 def read(path: Path, expected: Collection[str]) -> Table:
-    """Feature 3 is the column x3. The format leaves zeros out, so expected columns that never occur are zeros."""
+    """Feature 3 is the column f3, not x3: files count from 0 or from 1, so they must not pass for a matrix.
+
+    The format leaves zeros out, so expected columns that never occur are zeros.
+    """
     text = read_text(path).replace("\r", "\n")
     try:
         matrix, labels = load_svmlight_file(io.BytesIO(text.encode()), multilabel=True, zero_based=True)
     except (ValueError, OverflowError) as error:
         raise HandfulError(f"{path} is not in the libsvm format ({error}); write lines like `1 3:0.5 7:2`") from error
-    places = sorted(set(matrix.indices.tolist()) | {int(name[1:]) for name in expected if re.fullmatch(r"x\d+", name)})
+    places = sorted(set(matrix.indices.tolist()) | {int(name[1:]) for name in expected if re.fullmatch(r"f\d+", name)})
     check_size(str(path), len(labels), len(places))
     values = np.zeros((len(places), len(labels)))
     values[np.searchsorted(places, matrix.indices), np.repeat(np.arange(len(labels)), np.diff(matrix.indptr))] = (
         matrix.data
     )
-    columns = {f"x{place}": column for place, column in zip(places, values, strict=True)}
+    columns = {f"f{place}": column for place, column in zip(places, values, strict=True)}
     return Table(
         str(path), columns | {"label": objects(["|".join(map(number_text, own)) for own in labels])}, decimal="."
     )

@@ -15,15 +15,15 @@ from handful.errors import HandfulError
 from handful.views import Array
 
 
-def read(path: Path, _expected: Collection[str]) -> Table:
+def read(path: Path, expected: Collection[str]) -> Table:
     try:
         variables = _read_hdf5(path) if io.matlab.matfile_version(path)[0] == 2 else _read_version_5(path)
-        arrays = dict(pair for name, value in variables.items() for pair in _arrays(path, name, value))
+        arrays = [pair for name, value in variables.items() for pair in _arrays(path, name, value)]
     except HandfulError:
         raise
     except Exception as error:  # both libraries raise all sorts on damaged bytes
         raise HandfulError(f"{path} is not a readable MATLAB file; save it again with -v7") from error
-    return table_of(path, arrays)
+    return table_of(path, arrays, expected)
 
 
 def _read_version_5(path: Path) -> dict[str, Any]:
@@ -64,7 +64,7 @@ def _arrays(path: Path, name: str, value: Any) -> Iterator[tuple[str, Array]]:
     """The fields of a struct stand under their own names. A cell array is one column, or several matrices."""
     if isinstance(value, dict):
         for field, inner in value.items():
-            yield from _arrays(path, field, inner)
+            yield from _arrays(path, f"{name}_{field}" if name.lower() in ("train", "val", "test") else field, inner)
     elif sparse.issparse(value):
         check_size(str(path), *value.shape)
         value.check_format(full_check=True)

@@ -12,7 +12,7 @@ from handful.data.text import check_unpacked
 from handful.errors import HandfulError
 
 
-def read(path: Path, _expected: Collection[str]) -> Table:
+def read(path: Path, expected: Collection[str]) -> Table:
     try:
         with zipfile.ZipFile(path) as archive:
             check_unpacked(path, sum(member.file_size for member in archive.infolist()))
@@ -24,4 +24,4 @@ def read(path: Path, _expected: Collection[str]) -> Table:
         raise HandfulError(f"{path} is damaged or holds pickled objects; save plain arrays with numpy.savez") from error
     if "indptr" in arrays:
         raise HandfulError(f"{path} is one sparse matrix, with no room for labels; save it in the libsvm format")
-    return table_of(path, arrays)
+    return table_of(path, arrays.items(), expected)

@@ -25,6 +25,8 @@ _GROUP_NAME = re.compile(rf"({_SUBJECTS})( ?(id|no\.?|nr|num|number|code|name|#)
 def infer_schema(table: Table, label: str | None, options: Options, *, needs_label: bool = True) -> Schema:
     """A label that is not needed is still kept out of the inputs."""
     kinds = {name: infer_kind(table, name) for name in table.columns}
+    if "id" in kinds and "x0" in kinds:  # features, beside the names of the files that they came from
+        kinds["id"] = "category"
     used = _columns(table, as_list(options.use), "--use")
     ignored = _columns(table, as_list(options.ignore), "--ignore")
     has_label = needs_label or label or table.find(*LABEL_NAMES) or table.usual_label

@@ -23,8 +23,7 @@ ALTERATIONS = {"reframed": _reframed, "turned": _turned}
 
 def altered(data: Dataset, name: str) -> Dataset:
     """With every photo altered, and nothing extracted yet."""
-    columns = (field.name for field in data.schema.inputs("image"))
-    photos = {
-        column: objects([ALTERATIONS[name](load_image(item)) for item in data.inputs[column]]) for column in columns
-    }
-    return replace(data, inputs=data.inputs | photos, features={})
+    inputs = dict(data.inputs)
+    for field in data.schema.inputs("image"):
+        inputs[field.name] = objects([ALTERATIONS[name](load_image(item)) for item in inputs[field.name]])
+    return replace(data, inputs=inputs, features={})

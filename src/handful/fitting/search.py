@@ -21,11 +21,11 @@ from handful.heads.each_class import ForEachClass
 from handful.options import Options, as_list
 from handful.tasks.base import Task
 from handful.tasks.labels import readable
-from handful.validation.selection import Trial, honest_scores, search, winner
+from handful.validation.selection import Trial, honest_scores, search
 from handful.views import Array, View
 
 _LONG_JOB = 5000
-_FEW_PHOTOS, _FEW_A_CLASS = 200, 20
+_FEW_PHOTOS = 200
 
 
 @dataclass(frozen=True)
@@ -64,12 +64,8 @@ class Search:
                 scores = honest_scores([attempt.trial for attempt in attempts])
                 if not task.leaves_room(truth[folds.scored], scores[folds.scored]):
                     continue
-                if (
-                    data.schema.inputs("image")
-                    and len(data) <= _FEW_PHOTOS
-                    and truth.shape[1] * _FEW_A_CLASS >= len(data)
-                ):
-                    attempts += self._with_alterations(attempts[winner([attempt.trial for attempt in attempts])], data)
+                if data.schema.inputs("image") and len(data) <= _FEW_PHOTOS:
+                    attempts += self._with_alterations(min(attempts, key=lambda each: each.trial.demerit), data)
             for encoders in product(*self._members(lineup)):
                 data = with_features(data, extractors_of(encoders))
                 with progress.step("Weighing views"):
@@ -105,20 +101,18 @@ class Search:
     def _with_alterations(self, plain: Attempt, data: Dataset) -> Iterator[Attempt]:
         """Each alteration on top of the last. Validation decides: a leaf may be turned, and a landscape may not."""
         looking = [encoder for encoder in plain.encoders if "image" in encoder.kinds]
-        problem, head, names = plain.trial.problem, WithAltered(plain.trial.head), []
-        for name in ALTERATIONS:
+        problem, head = plain.trial.problem, WithAltered(plain.trial.head)
+        for done, name in enumerate(ALTERATIONS, 1):
             copy = with_features(altered(data, name), extractors_of(looking))
-            pairs = (
-                pair for encoder in looking for pair in zip(self._views[encoder], encoder.encode(copy), strict=True)
-            )
-            extra = {known.name: view.values for known, view in pairs}
-            views = [
-                replace(view, altered=(*view.altered, extra[view.name])) if view.name in extra else view
-                for view in problem.views
-            ]
-            problem, names = replace(problem, views=views), [*names, name]
+            extra = {
+                known.name: (view.values,)
+                for encoder in looking
+                for known, view in zip(self._views[encoder], encoder.encode(copy), strict=True)
+            }
+            views = [replace(view, altered=view.altered + extra.get(view.name, ())) for view in problem.views]
+            problem = replace(problem, views=views)
             trial = replace(plain.trial, head=head, problem=problem, candidates=search(head, problem))
-            yield replace(plain, trial=trial, alterations=tuple(names))
+            yield replace(plain, trial=trial, alterations=tuple(ALTERATIONS)[:done])
 
     def _members(self, lineup: Lineup) -> list[list[Encoder]]:
         for name, fields in lineup.members:

@@ -17,9 +17,8 @@ class WithAltered(Head):
         self.head = head
 
     def search(self, problem: Problem, like: Candidate | None = None) -> list[Candidate]:
-        return [
-            replace(each, scores=each.scores[: len(problem)]) for each in self.head.search(_expanded(problem), like)
-        ]
+        candidates = self.head.search(_expanded(problem), like)
+        return [replace(each, scores=each.scores[: len(problem)]) for each in candidates]
 
     def finish(self, problem: Problem, candidates: Sequence[Candidate], shares: Array) -> Predictor:
         return self.head.finish(_expanded(problem), candidates, shares)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from handful.errors import HandfulError
+from handful.errors import HandfulError, shorten
 from handful.store.files import write_file
 from handful.views import Array
 
@@ -64,6 +64,12 @@ def _file_storage(rows: FeatureRows, suffix: str) -> bytes:
     storage = cv2.FileStorage(suffix, cv2.FILE_STORAGE_WRITE | cv2.FILE_STORAGE_MEMORY)
     storage.write("X", np.ascontiguousarray(rows.values))
     for name, own in rows.texts.items():
+        if odd := [
+            text for text in own if len(text.encode()) > 4000 or (text[:1] in ("'", '"') and text[-1] == text[0])
+        ]:
+            raise HandfulError(
+                f"OpenCV cannot store the {name} {shorten(odd[0])}; shorten or unquote it, or write .npz"
+            )
         storage.write(name, own)
     return storage.releaseAndGetString().encode()
 
