@@ -79,9 +79,10 @@ class Encoded:
         if data.labels is None:
             numbers = None
         elif self.classes:
-            texts["label"] = ["|".join(names) for names in split_labels(data)]
+            labels = split_labels(data)
+            texts["label"] = ["|".join(names) for names in labels]
             places = {class_key(name): float(place) for place, name in enumerate(self.classes)}
-            numbers = [[places[class_key(name)] for name in names] for names in split_labels(data)]
+            numbers = [[places[class_key(name)] for name in names] for names in labels]
         else:
             numbers = [[] if np.isnan(value) else [value] for value in label_numbers(data).tolist()]
         write_features(Path(path), FeatureRows(self.values, texts, numbers))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from handful.checks.neighbours import neighbourhoods
-from handful.checks.survey import MINIATURE_SIDE, is_tiny
+from handful.checks.survey import MINIATURE_SIDE, is_tiny, softened
 from handful.data.dataset import Features
 from handful.views import Array, squared_distances, unit_rows
 
@@ -46,5 +46,5 @@ def _aligned_likeness(first: Array, second: Array) -> float:
     details = np.array(
         [(each - cv2.blur(each, (3, 3)))[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN].ravel() for each in (first, second)]
     )
-    ours, theirs = unit_rows(np.sign(details) * np.sqrt(np.abs(details)))
+    ours, theirs = unit_rows(softened(details))
     return float(ours @ theirs)

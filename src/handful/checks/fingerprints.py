@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from handful.checks.survey import SKETCH_SIDE, is_tiny
+from handful.checks.survey import SKETCH_SIDE, is_tiny, softened
 from handful.data.dataset import Features
 from handful.encoders.ngrams import folded, letter_grams
 from handful.views import Array, Matrix, unit_rows
@@ -30,8 +30,7 @@ def _rounded(vectors: Array) -> Array:
 def of_photos(photos: Features) -> Array:
     """In all eight turns and mirrorings, since augmented sets are full of those."""
     projection = _fixed_noise("sketches", SKETCH_SIDE**2).astype(np.float32)
-    details = photos["sketch"].astype(np.float32)
-    details = np.sign(details) * np.sqrt(np.abs(details))  # or one strong outline would decide
+    details = softened(photos["sketch"].astype(np.float32))
     turned = (np.rot90(side, turns, (1, 2)) for side in (details, details[:, :, ::-1]) for turns in range(4))
     vectors = unit_rows(np.stack([own.reshape(len(own), -1) @ projection for own in turned], axis=1))
     # Tiny pictures resemble each other by chance. Noise of their own leaves only the closest copies alike.

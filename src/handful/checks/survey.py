@@ -50,6 +50,11 @@ def surveyed(data: Dataset, column: str) -> Features:
     return data.features[column, _survey().identity]
 
 
+def softened(details: Array) -> Array:
+    """So that one strong outline does not decide how alike two pictures are."""
+    return np.sign(details) * np.sqrt(np.abs(details))
+
+
 def is_tiny(photos: Features) -> Array:
     """At such sizes two honest examples, such as handwritten ones, can be as alike as two copies."""
     return photos["traits"][:, 1:].min(axis=1) <= 64

@@ -33,7 +33,7 @@ def read(path: Path, expected: Collection[str]) -> Table:
 
 
 def _parse(path: Path, text: str, separator: str) -> list[Row]:
-    if separator not in ("\t", _NO_SEPARATOR):
+    if separator not in ("\t", _NO_SEPARATOR) or '"' not in text:
         return _rows(path, text, separator, quoted=True)
     # Such files are often written with no quoting, and then a quote is plain text.
     plain = _rows(path, text, separator, quoted=False)

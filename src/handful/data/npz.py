@@ -8,14 +8,13 @@ import numpy as np
 
 from handful.data.matrices import table_of
 from handful.data.table import Table
-from handful.data.text import check_unpacked
+from handful.data.text import check_zip
 from handful.errors import HandfulError
 
 
 def read(path: Path, expected: Collection[str]) -> Table:
     try:
-        with zipfile.ZipFile(path) as archive:
-            check_unpacked(path, sum(member.file_size for member in archive.infolist()))
+        check_zip(path)
         with np.load(path, allow_pickle=False) as archive:
             arrays = {name: np.asarray(archive[name]) for name in archive}
     except HandfulError:

@@ -124,11 +124,8 @@ def _unused(table: Table, names: list[str], kinds: dict[str, Kind], used: Collec
     remarks = [
         name for name in texts if np.mean(table.columns[name] == "") > (0.8 if name_key(name) in TEXT_NAMES else 0.5)
     ]
-    remarks = (
-        remarks
-        if any(not is_identifier(name, kinds[name], table.columns[name]) for name in names if name not in remarks)
-        else []
-    )
+    if all(is_identifier(name, kinds[name], table.columns[name]) for name in names if name not in remarks):
+        remarks = []
     texts = [name for name in texts if name not in remarks]
     reasons = {name: "mostly empty" for name in remarks if name not in used}
     for name in names:

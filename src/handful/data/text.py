@@ -34,6 +34,13 @@ def check_unpacked(path: Path, size: int) -> None:
         raise HandfulError(f"{path} unpacks to more than the limit of {limits.FILE_BYTES:,} bytes; split it")
 
 
+def check_zip(path: Path) -> None:
+    import zipfile
+
+    with zipfile.ZipFile(path) as archive:
+        check_unpacked(path, sum(member.file_size for member in archive.infolist()))
+
+
 def read_text(path: Path, most: int = limits.FILE_BYTES) -> str:
     """Unicode with or without a byte-order mark, or Windows-1252."""
     from bs4.dammit import UnicodeDammit

@@ -8,7 +8,7 @@ from pathlib import Path
 from handful import limits
 from handful.data.grid import columns_of
 from handful.data.table import Table, name_key
-from handful.data.text import check_unpacked
+from handful.data.text import check_zip
 from handful.errors import HandfulError, listing
 from handful.findings import Finding
 
@@ -48,8 +48,8 @@ def _check_sizes(path: Path) -> None:
     """Before the reader starts, since it lays each sheet out in memory from corner to corner."""
     if not zipfile.is_zipfile(path):
         return
+    check_zip(path)
     with zipfile.ZipFile(path) as archive:
-        check_unpacked(path, sum(member.file_size for member in archive.infolist()))
         for name in archive.namelist():
             if "worksheets/" in name and name.endswith(".xml"):
                 column, row = _far_corner(archive.read(name))

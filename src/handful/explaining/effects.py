@@ -72,15 +72,9 @@ def _explain(pipeline: Pipeline, example: Dataset, nearest: Dataset | None) -> E
     losses = np.split(values[0] - values[1:], np.cumsum([len(own) for own in trials.values()])[:-1])
     answers = {name: column.tolist()[0] for name, column in pipeline.task.answers(outputs).items()}
     effects = {name: parts[name].effects(own) for name, own in zip(parts, losses, strict=True)}
-    marks = {
-        name: np.vstack(
-            [
-                np.zeros((0, 4)),
-                *(each.marks(example, int(outputs.argmax())) for each in pipeline.encoders if each.column == name),
-            ]
-        )
-        for name in parts
-    }
+    marks = {name: np.zeros((0, 4)) for name in parts}
+    for encoder in pipeline.encoders:
+        marks[encoder.column] = np.vstack([marks[encoder.column], encoder.marks(example, int(outputs.argmax()))])
     return Explanation(example.ids[0], answers["prediction"], answers.get("confidence"), parts, effects, marks, nearest)
 
 

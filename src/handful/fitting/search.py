@@ -1,9 +1,9 @@
 """Trying each lineup of encoders with each head, on the same folds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, product
+from itertools import product
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from handful.heads.each_class import ForEachClass
 from handful.options import Options, as_list
 from handful.tasks.base import Task
 from handful.tasks.labels import readable
-from handful.validation.selection import Trial, honest_scores, search
+from handful.validation.selection import Trial, honest_scores, search, winner
 from handful.views import Array, View
 
 _LONG_JOB = 5000
@@ -61,11 +61,12 @@ class Search:
         attempts: list[Attempt] = []
         for lineup in self.lineups:
             if lineup.in_reserve:
-                scores = honest_scores([attempt.trial for attempt in attempts])
+                trials = [attempt.trial for attempt in attempts]
+                scores = honest_scores(trials)
                 if not task.leaves_room(truth[folds.scored], scores[folds.scored]):
                     continue
                 if data.schema.inputs("image") and len(data) <= _FEW_PHOTOS:
-                    attempts += self._with_alterations(min(attempts, key=lambda each: each.trial.demerit), data)
+                    attempts += self._with_alterations(attempts[winner(trials)], data)
             for encoders in product(*self._members(lineup)):
                 data = with_features(data, extractors_of(encoders))
                 with progress.step("Weighing views"):
@@ -80,12 +81,15 @@ class Search:
                 encoder.fit(data)
                 self._views[encoder] = [] if encoder.supervised else self._views_of(encoder, data, task)
 
-        def relearn(rows: Array) -> list[View]:
-            own = (self._views[each] or self._views_of(each.taught(data, truth, rows), data, task) for each in encoders)
-            return list(chain.from_iterable(own))
+        def views_from(learned: Iterable[Encoder]) -> list[View]:
+            pairs = zip(encoders, learned, strict=True)
+            return [view for plain, own in pairs for view in self._views[plain] or self._views_of(own, data, task)]
 
-        everyone = np.arange(len(data))
-        views, taught = relearn(everyone), [encoder.taught(data, truth, everyone) for encoder in encoders]
+        def relearn(rows: Array) -> list[View]:
+            return views_from(each.taught(data, truth, rows) if each.supervised else each for each in encoders)
+
+        taught = [encoder.taught(data, truth, np.arange(len(data))) for encoder in encoders]
+        views = views_from(taught)
         cost = sum(encoder.cost for encoder in encoders)
         for coding, (name, head) in product(task.codings(truth), self.heads.items()):
             problem = Problem(views, task.encode(truth, coding), task.importance(truth), folds, self.options.seed)

@@ -40,8 +40,8 @@ class Ensemble(Predictor):
     members: list[Predictor]
 
     def scores(self, views: Sequence[View]) -> Array:
-        own = ([views[place] for place in _places(views, output)] for output in range(len(self.members)))
-        return np.hstack([member.scores(next(own)) for member in self.members])
+        numbered = enumerate(self.members)
+        return np.hstack([member.scores([views[at] for at in _places(views, output)]) for output, member in numbered])
 
     def state(self) -> State:
         return {"classes": [member.state() for member in self.members]}

@@ -70,13 +70,8 @@ class SupportVectors(Head):
         if len(problem) > limits.SVM_ROWS:
             raise HandfulError(f"the svm head takes up to {limits.SVM_ROWS:,} rows; use --head kernel")
         views, targets = problem.views, problem.targets
-        settings = (
-            [like.setting[:2]]
-            if like
-            else _HISTOGRAM_SETTINGS
-            if any(view.histogram for view in views)
-            else _OTHER_SETTINGS
-        )
+        usual = _HISTOGRAM_SETTINGS if any(view.histogram for view in views) else _OTHER_SETTINGS
+        settings = [like.setting[:2]] if like else usual
         grams = {kernel: _gram(kernel, views, [view.values for view in views]) for kernel in dict(settings)}
         splits = problem.folds.few(targets, problem.seed).splits
         assert splits is not None

@@ -13,7 +13,7 @@ from handful.encoders.base import Assess, Encoder, Extractor
 from handful.encoders.visual_words.descriptors import Descriptors, boxes
 from handful.encoders.visual_words.dictionary import Dictionary
 from handful.encoders.visual_words.telling import patch_gallery, telling_words
-from handful.encoders.visual_words.workshop import SMALLEST_SHARE, Vocabulary, Workshop, histograms
+from handful.encoders.visual_words.workshop import SMALLEST_SHARE, Vocabulary, Workshop, merged_histograms
 from handful.errors import HandfulError
 from handful.figures import Figure, Plot, Series
 from handful.options import MERGES, Options, as_list
@@ -141,7 +141,7 @@ class VisualWords(Encoder):
 
 
 def _root_histograms(words: Array, numbers: Array) -> list[Array]:
-    return [np.sqrt(histograms(own[words], int(own.max()) + 1) / words.shape[1]) for own in numbers]
+    return [np.sqrt(counts / words.shape[1]) for counts in merged_histograms(words, numbers)]
 
 
 def _spreads(words: Array, numbers: Array) -> list[float]:

@@ -5,7 +5,7 @@ from PIL import Image
 
 from handful.data.images import load_image
 from handful.encoders.visual_words.descriptors import boxes
-from handful.encoders.visual_words.workshop import histograms
+from handful.encoders.visual_words.workshop import merged_histograms
 from handful.figures import Gallery
 from handful.views import Array
 
@@ -15,7 +15,7 @@ _PATCH_SIDE = 48
 
 def telling_words(words: Array, numbers: Array, truth: Array) -> Array:
     """[concept, rank]: the words whose presence in a picture goes most with the concept."""
-    present = [np.sqrt(histograms(own[words], int(own.max()) + 1)) for own in numbers]
+    present = [np.sqrt(counts) for counts in merged_histograms(words, numbers)]
     scaled = [(own - own.mean(axis=0)) / (own.std(axis=0) + 0.1) for own in present]
     return np.array(
         [np.argsort(-(column @ scaled[concept % len(scaled)]))[:_KEPT] for concept, column in enumerate(truth.T)]

@@ -18,6 +18,11 @@ def histograms(words: Array, size: int) -> Array:
     return np.bincount(cells.ravel(), minlength=size * len(words)).reshape(len(words), size).astype(np.float32)
 
 
+def merged_histograms(words: Array, numbers: Array) -> list[Array]:
+    """In each dictionary of `numbers`, which is [dictionary, word]."""
+    return [histograms(own[words], int(own.max()) + 1) for own in numbers]
+
+
 class Vocabulary:
     """A dictionary, and the training pictures in its words."""
 
