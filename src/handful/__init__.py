@@ -9,10 +9,12 @@ from handful.version import __version__
 
 if TYPE_CHECKING:
     from handful.clustering import cluster
+    from handful.data.signals import Signal
     from handful.encoding import encode
     from handful.estimators import Classifier, Regressor
     from handful.explaining import explain
     from handful.fitting import check, fit
+    from handful.mapping import map_cube
     from handful.model import Model, load
 
 __all__ = [
@@ -20,6 +22,7 @@ __all__ = [
     "HandfulError",
     "Model",
     "Regressor",
+    "Signal",
     "__version__",
     "check",
     "cluster",
@@ -27,6 +30,7 @@ __all__ = [
     "explain",
     "fit",
     "load",
+    "map_cube",
 ]
 
 # These libraries read their switches once, on import.
@@ -42,6 +46,8 @@ _HOMES = {
     "fit": "fitting",
     "Model": "model",
     "load": "model",
+    "map_cube": "mapping",
+    "Signal": "data.signals",
 }
 
 

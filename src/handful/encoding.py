@@ -10,9 +10,9 @@ import numpy as np
 from handful.checks.rows import unreadable
 from handful.data.binding import bind
 from handful.data.dataset import Dataset
+from handful.data.examples import read_examples
 from handful.data.kinds import is_number
 from handful.data.numbers import is_blank
-from handful.data.roles import COMMON_NAMES, infer_schema
 from handful.data.sources import read_labelled
 from handful.encoders.base import Encoder
 from handful.encoders.catalogue import unsupervised_encoders
@@ -20,7 +20,7 @@ from handful.encoders.extraction import extractors_of, with_features
 from handful.errors import HandfulError, listing
 from handful.findings import Finding
 from handful.model import Model
-from handful.options import Options, as_list
+from handful.options import Options
 from handful.store.features import FeatureRows, write_features
 from handful.tasks.labels import class_key, label_numbers, split_labels
 from handful.views import Array
@@ -36,15 +36,13 @@ class Prepared:
 
 def prepare(source: Any, label: Any, options: Options, model: Model | None = None) -> Prepared:
     """Read data that may lack labels, and get encoders ready for it: a model's, or new ones."""
-    expected = model.pipeline.schema.names() if model else [*COMMON_NAMES, *as_list(options.use)]
-    table, label = read_labelled(source, label, expected)
     if model:
         schema = model.pipeline.schema
-        schema = schema.reassign(
-            "label", table.require(label, "--label") if label else table.find(schema.having("label")[0].name, "label")
-        )
+        table, named = read_labelled(source, label, schema.names())
+        own = table.require(named[0], "--label") if named else table.find(schema.having("label")[0].name, "label")
+        schema = schema.reassign("label", own)
     else:
-        schema = infer_schema(table, label, options, needs_label=False)
+        table, (schema, *_) = read_examples(source, label, options, needs_label=False)
     data, findings = bind(table, schema, labelled=bool(schema.one("label")), lenient=True)
     encoders = model.pipeline.encoders if model else unsupervised_encoders(data, options)
     data = with_features(data, extractors_of(encoders))
@@ -74,7 +72,8 @@ class Encoded:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         data = self.data
-        columns = {"id": data.ids, "label": data.labels, "subject": data.groups, "split": data.splits}
+        groups = data.recordings if data.groups is None else data.groups
+        columns = {"id": data.ids, "label": data.labels, "subject": groups, "split": data.splits}
         texts = {name: column.tolist() for name, column in columns.items() if column is not None}
         if data.labels is None:
             numbers = None

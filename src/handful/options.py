@@ -1,5 +1,6 @@
 """The options of `fit` and `check`, under the names that the command and the API share."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
@@ -12,6 +13,10 @@ MERGES = ("none", "all", "connected", "per-concept")
 Names = str | Sequence[str]
 
 
+class LabelNames(tuple[str, ...]):
+    """The names of label columns, where a plain list might be taken for the labels."""
+
+
 @dataclass(frozen=True)
 class Options:
     """docs/reference.md says what each one does."""
@@ -20,6 +25,9 @@ class Options:
     ignore: Names = ()
     group: str | None = None
     time: str | None = None
+    series: Names = ()
+    window: str | float | None = None
+    bands: str | None = None
     task: str | None = None
     effort: Effort = "normal"
     encoder: Names = ()
@@ -43,6 +51,15 @@ class Options:
             raise HandfulError(f"--words must be from 2 to {limits.WORDS:,}")
         if not 0 <= self.seed < 2**32:
             raise HandfulError("--seed must be from 0 to 4,294,967,295")
+
+    @property
+    def span(self) -> tuple[float, float] | None:
+        if self.bands is None:
+            return None
+        if not (match := re.fullmatch(r"(\d+\.?\d*) ?(?:-|:|to) ?(\d+\.?\d*)", self.bands.strip())):
+            raise HandfulError(f"--bands is {self.bands!r}; give a range, such as 400-2450")
+        low, high = sorted(map(float, match.groups()))
+        return low, high
 
     @property
     def dictionary_sizes(self) -> list[int]:

@@ -51,6 +51,8 @@ def squared_lengths(values: Matrix) -> Array:
 
 
 def squared_distances(left: Matrix, right: Matrix) -> Array:
+    """In the precision of `left`."""
+    right = right if right.dtype == left.dtype else right.astype(left.dtype)
     distances = dot_products(left, right)
     distances *= -2
     distances += squared_lengths(left)[:, None]

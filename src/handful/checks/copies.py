@@ -1,4 +1,4 @@
-"""Finding copies and near copies: examples whose photo, text or cells have alike fingerprints."""
+"""Finding copies and near copies: examples whose inputs have alike fingerprints."""
 
 from dataclasses import dataclass
 
@@ -8,12 +8,16 @@ from handful.checks import fingerprints
 from handful.checks.crops import cropped_pairs
 from handful.checks.fingerprints import SIZE
 from handful.checks.neighbours import neighbourhoods
+from handful.checks.overlaps import overlapping_pairs
 from handful.checks.survey import surveyed
 from handful.data.dataset import Dataset
+from handful.data.schema import TABULAR
+from handful.data.signals import stretched
 from handful.validation.folds import components, joined
 from handful.views import Array, unit_rows
 
 _ALIKE = 0.9
+_POINTS = 32
 _EQUAL, _TOLERANCES = 1e-6, (0.005, 0.08)
 """How far the numbers of alike table rows may differ, in standard deviations."""
 
@@ -42,20 +46,20 @@ class Copies:
                 3, len(data) / 10
             ):
                 found[kind], copies.prints[kind] = families, prints[:, 0].copy()
-        if not found and data.schema.inputs("number", "date", "category"):
+        if not found and data.schema.inputs(*TABULAR, "series", "spectrum"):
             found = copies._among_cells(data)
+        found |= {f"runs of {name}": own for name, own in _sharing_runs([data]).items()}
         return copies, joined(len(data), found.values())
 
     def _among_cells(self, data: Dataset) -> dict[str, Array]:
         """Nothing, if there are so few possible rows that equal ones are a coincidence."""
-        numbers, dates = data.schema.inputs("number"), data.schema.inputs("date")
-        dated = len(data.schema.inputs("number", "category")) < 5  # a copy often differs in nothing but a time stamp
-        for name in (field.name for field in numbers + dates * dated):
-            filled = data.inputs[name][~np.isnan(data.inputs[name])]
+        numbers = _numbers(data)
+        for name, values in numbers.items():
+            filled = values[~np.isnan(values)]
             self.spreads[name] = float(filled.std()) or 1.0 if len(filled) else 1.0
 
         def families(tolerance: float, shuffled: bool = False) -> Array:
-            return _families(self._of_cells(data, tolerance, shuffled))
+            return _families(self._of_cells(data, numbers, tolerance, shuffled))
 
         # Copies stand in tight clumps with empty space around them; honest neighbours thin out gradually.
         close = families(self.tolerance)
@@ -69,13 +73,13 @@ class Copies:
             copied = np.mean(np.bincount(close)[close] > 1)
             if copied < 0.9 or _pairs(close) < 2 * by_chance + 5 or close.max() < 15:
                 return {}
-        self.prints["cells"] = self._fingerprints("cells", data)[:, 0]
+        self.prints["cells"] = self._of_cells(data, numbers, self.tolerance)[:, 0]
         return {"cells": close}
 
     def match(self, data: Dataset, training: Dataset | None = None) -> tuple[Array, Array]:
         """Which rows of other data are copies of a training row, and their families among themselves.
 
-        Crops of training photos are found only if `training` is at hand.
+        Crops of training photos and series are found only if `training` is at hand.
         """
         seen, found = np.zeros(len(data), bool), []
         for kind, known in self.prints.items():
@@ -86,6 +90,10 @@ class Copies:
             old, new = np.split(families, [len(known)])
             seen |= np.isin(new, old)
             found.append(new)
+        for families in _sharing_runs([training, data] if training else [data]).values():
+            old, new = np.split(families, [len(families) - len(data)])
+            seen |= np.isin(new, old)
+            found.append(new)
         return seen, joined(len(data), found)
 
     def _fingerprints(self, kind: str, data: Dataset) -> Array:
@@ -93,15 +101,46 @@ class Copies:
             return fingerprints.of_photos(surveyed(data, data.schema.inputs("image")[0].name))
         if kind == "text":
             return fingerprints.of_texts(_texts(data), self.boilerplate)
-        return self._of_cells(data, self.tolerance)
+        return self._of_cells(data, _numbers(data), self.tolerance)
 
-    def _of_cells(self, data: Dataset, tolerance: float, shuffled: bool = False) -> Array:
+    def _of_cells(self, data: Dataset, numbers: dict[str, Array], tolerance: float, shuffled: bool = False) -> Array:
         rng = np.random.default_rng(0)
-        columns = {name: rng.permutation(values) if shuffled else values for name, values in data.inputs.items()}
-        numbers = [columns[name] / spread for name, spread in self.spreads.items()]
-        return fingerprints.of_cells(
-            numbers, [columns[field.name] for field in data.schema.inputs("category")], tolerance
+        scaled = [numbers[name] / spread for name, spread in self.spreads.items()]
+        categories = [data.inputs[field.name] for field in data.schema.inputs("category")]
+        if shuffled:
+            scaled, categories = ([rng.permutation(values) for values in own] for own in (scaled, categories))
+        prints = fingerprints.of_cells(scaled, categories, tolerance)
+        if data.schema.inputs("series"):  # flat stretches are alike in any two recordings
+            prints[np.mean(np.array(scaled) == np.median(scaled, axis=0), axis=0) > 0.5] = 0
+        return prints
+
+
+def _numbers(data: Dataset) -> dict[str, Array]:
+    """A spectrum counts by some of its bands, and a series by some points of its shape."""
+    dated = len(data.schema.inputs("number", "category")) < 5  # a copy often differs in nothing but a time stamp
+    numbers = {
+        field.name: data.inputs[field.name]
+        for field in data.schema.inputs("number") + data.schema.inputs("date") * dated
+    }
+    for field in data.schema.inputs("series", "spectrum"):
+        items = data.inputs[field.name]
+        points = (
+            stretched(items, _POINTS) if field.kind == "spectrum" else np.array([_shape(own.values) for own in items])
         )
+        numbers |= {f"{field.name} {place}": values for place, values in enumerate(points.T)}
+    return numbers
+
+
+def _shape(values: Array) -> Array:
+    points = np.nan_to_num(stretched(values, _POINTS)).astype(float)
+    return unit_rows(points - points.mean(axis=1, keepdims=True)).sum(axis=0)
+
+
+def _sharing_runs(parts: list[Dataset]) -> dict[str, Array]:
+    """For each series column, families over the rows of `parts`, end to end."""
+    names = [field.name for field in parts[0].schema.inputs("series")]
+    signals = {name: [signal for part in parts for signal in part.inputs[name]] for name in names}
+    return {name: components(len(own), *overlapping_pairs(own)) for name, own in signals.items()}
 
 
 def _texts(data: Dataset) -> list[str]:

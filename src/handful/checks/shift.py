@@ -64,6 +64,11 @@ def _moments(data: Dataset, levels: dict[str, list[str]]) -> dict[str, list[floa
     columns |= {
         f"{name} = {level or 'blank'}": (data.inputs[name] == level) * 1.0 for name in levels for level in levels[name]
     }
+    for field in data.schema.inputs("series"):
+        means = np.array([signal.values.mean(axis=1) for signal in data.inputs[field.name]], float)
+        columns |= {f"mean of {name}": own for name, own in zip(field.form["channels"], means.T, strict=True)}
+    for field in data.schema.inputs("spectrum"):
+        columns[f"level of {field.name}"] = np.nanmean(data.inputs[field.name], axis=1)
     filled = {name: values[~np.isnan(values)] for name, values in columns.items()}
     return {name: [float(values.mean()), float(values.var())] for name, values in filled.items() if len(values)}
 

@@ -63,11 +63,13 @@ def is_tiny(photos: Features) -> Array:
 def traits(data: Dataset) -> dict[str, Array]:
     """Properties that should have nothing to do with the label."""
     found: dict[str, Array] = {}
-    several = len(data.schema.inputs("image", "text")) > 1
-    for field in data.schema.inputs("image", "text"):
+    several = len(fields := data.schema.inputs("image", "text", "series")) > 1
+    for field in fields:
         items = data.inputs[field.name]
         if field.kind == "text":
             own = {"text length": np.log1p([len(text) for text in items])}
+        elif field.kind == "series":
+            own = {"series length": np.log1p([len(signal) for signal in items])}
         else:
             brightness, width, height = surveyed(data, field.name)["traits"].T
             own = {"brightness": brightness, "picture shape": width / height}

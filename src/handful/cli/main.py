@@ -4,6 +4,8 @@ import io
 import os
 import shlex
 import sys
+from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,9 +17,10 @@ from handful import progress
 from handful.cli import options as opt
 from handful.cli.terminal import finding_lines, note, say, say_json, say_lines, show_progress
 from handful.errors import HandfulError, count, listing, shorten
-from handful.options import Options
+from handful.options import LabelNames, Options, as_list
 
 if TYPE_CHECKING:
+    from handful.mapping import Map
     from handful.model import Model
 
 BAD_INPUT, SOME_ROWS_FAILED = 2, 3
@@ -42,7 +45,13 @@ def _start(
 
 def _given(context: typer.Context) -> dict[str, Any]:
     """The arguments for the API, which has the same names."""
-    return {name: value for name, value in context.params.items() if name not in ("output", "json")}
+    given = {name: value for name, value in context.params.items() if name not in ("output", "json")}
+    return given | {"label": _names(given["label"])}
+
+
+def _names(labels: str | Sequence[str] | None) -> Any:
+    """Marked as names, since the API also takes a list of the labels themselves."""
+    return LabelNames(as_list(labels)) if labels else None
 
 
 @app.command()
@@ -57,6 +66,9 @@ def fit(
     ignore: opt.Ignore = None,
     group: opt.Group = None,
     time: opt.Time = None,
+    series: opt.Series = None,
+    window: opt.Window = None,
+    bands: opt.Bands = None,
     task: opt.Task = None,
     effort: opt.Effort = Options.effort,
     encoder: opt.Encoder = None,
@@ -84,11 +96,13 @@ def _tell_fit(model: "Model", folder: Path, stream: Any) -> None:
     from handful.model.folder import report_path
     from handful.report import summary
 
-    record = model.record
-    assert record
-    if warning := summary.warning(record.task, record.scores):
-        say(f"{warning}\n", stream)
-    lines = summary.reading_lines(record) + summary.result_lines(record) + finding_lines(record.findings)
+    records, lines = [member.record for member in model.members if member.record], []
+    for record in records:
+        if warning := summary.warning(record.task, record.scores):
+            say(f"{record.data.label_name}: {warning}\n" if len(records) > 1 else f"{warning}\n", stream)
+        lines += summary.reading_lines(record) + summary.result_lines(record) + [("", "")] * (len(records) > 1)
+    record = records[0]
+    lines += finding_lines(model.findings)
     lines.append(("Saved", f"{folder}, and the report {report_path(folder)}"))
     lines += [("", privacy)] if (privacy := summary.privacy_note(record.data.schema)) else []
     advice = [summary.doubling(record), f"handful predict {shlex.quote(str(folder))} NEW-DATA -o answers.csv"]
@@ -104,6 +118,9 @@ def check(
     ignore: opt.Ignore = None,
     group: opt.Group = None,
     time: opt.Time = None,
+    series: opt.Series = None,
+    window: opt.Window = None,
+    bands: opt.Bands = None,
     task: opt.Task = None,
     effort: opt.Effort = Options.effort,
     encoder: opt.Encoder = None,
@@ -130,24 +147,41 @@ def predict(
     text: opt.Texts = None,
     output: Annotated[
         Path | None,
-        Option("-o", "--output", metavar="FILE", help="A .csv, .tsv, .jsonl or .parquet file; else print CSV."),
+        Option(
+            "-o",
+            "--output",
+            metavar="FILE",
+            help="A .csv, .tsv, .jsonl or .parquet file; else print CSV. For a cube, a .tif map.",
+        ),
     ] = None,
     probabilities: Annotated[
         bool, Option("--probabilities", help="Add a column for each class, and unfamiliarity.")
     ] = False,
     min_confidence: Annotated[float | None, Option(metavar="P", help="Leave less confident predictions blank.")] = None,
+    window: opt.Window = None,
+    wavelengths: Annotated[
+        Path | None, Option(metavar="FILE", help="The wavelengths of a cube whose header has none.")
+    ] = None,
     json: opt.Json = False,
 ) -> None:
-    """Answer for new examples, a row each."""
+    """Answer for new examples, a row each; or map an ENVI cube."""
+    from handful.data.cube import is_cube
     from handful.store.files import protect_inputs
     from handful.store.tables import check_table_name, delimited, records, write_table
 
+    if inputs and is_cube(Path(inputs[0])):
+        if len(inputs) > 1 or not output:
+            raise HandfulError("a cube gives a map; give one cube, and -o MAP.tif")
+        _tell_map(handful.map_cube(handful.load(model), inputs[0], output, wavelengths=wavelengths), json)
+        return
+    if wavelengths:
+        raise HandfulError("--wavelengths is for an ENVI cube; give its .hdr file, or leave the option out")
     if output:
         check_table_name(output)
         protect_inputs(output, map(Path, inputs or ()))
     loaded = handful.load(model)
     answers = loaded.answers(
-        _examples(loaded, inputs, text), probabilities=probabilities, min_confidence=min_confidence
+        _examples(loaded, inputs, text), probabilities=probabilities, min_confidence=min_confidence, window=window
     )
     if output:
         write_table(output, answers.columns)
@@ -158,6 +192,13 @@ def predict(
         say(delimited(answers.columns).removesuffix("\n"))
     say_lines(finding_lines(answers.findings), sys.stderr)
     _exit_on_errors(answers.errors)
+
+
+def _tell_map(made: "Map", json: bool) -> None:
+    note(f"Wrote {made.answered:,} of {count(made.pixels, 'pixel')} to {made.path}, and the preview {made.preview}")
+    say_lines(finding_lines(made.findings), sys.stderr)
+    if json:
+        say_json(asdict(made) | {"path": str(made.path), "preview": str(made.preview)})
 
 
 def _exit_on_errors(errors: list[str]) -> None:
@@ -172,7 +213,11 @@ def _examples(model: "Model", inputs: list[str] | None, texts: list[str] | None)
     if bool(inputs) == bool(texts):
         raise HandfulError("give either INPUT or --text")
     if inputs:
-        return inputs[0] if len(inputs) == 1 else read_several(inputs)
+        return (
+            inputs[0]
+            if len(inputs) == 1
+            else read_several(inputs, bool(model.pipeline.schema.inputs("series", "spectrum")))
+        )
     fields = model.pipeline.schema.inputs()
     if [field.kind for field in fields] != ["text"]:
         raise HandfulError(
@@ -189,20 +234,22 @@ def evaluate(
     from handful.report import summary
 
     loaded = handful.load(model)
-    result, task = loaded.evaluate(data, label, group=group), loaded.pipeline.task
+    whole = loaded.evaluate(data, _names(label), group=group)
     if json:
-        say_json(result.to_json())
+        say_json(whole.to_json())
         return
-    if warning := summary.warning(task, result.scores):
-        say(f"{warning}\n")
-    lines = [("Read", f"{count(result.scores.rows, 'example')} from {data}")]
-    lines += summary.score_lines("Score", task, result.scores, list(result.metrics))
-    lines.append(
-        ("Expected", f"{task.metric.title} {summary.with_interval(task.metric, loaded.estimate)}, from the fit")
-    )
-    lines += summary.group_lines(task, result.groups)
-    lines.append(("Unfamiliar", f"{result.shift.unfamiliar:.0%} of the rows; about 5% is usual"))
-    say_lines(lines + finding_lines(result.findings))
+    lines = []
+    for name, result in (whole.labels or {loaded.labels[0]: whole}).items():
+        task, estimate = loaded[name].pipeline.task, loaded[name].estimate
+        if warning := summary.warning(task, result.scores):
+            say(f"{name}: {warning}\n" if whole.labels else f"{warning}\n")
+        lines += [("Label", name)] * bool(whole.labels)
+        lines.append(("Read", f"{count(result.scores.rows, 'example')} from {data}"))
+        lines += summary.score_lines("Score", task, result.scores, list(result.metrics))
+        lines.append(("Expected", f"{task.metric.title} {summary.with_interval(task.metric, estimate)}, from the fit"))
+        lines += summary.group_lines(task, result.groups)
+        lines.append(("Unfamiliar", f"{result.shift.unfamiliar:.0%} of the rows; about 5% is usual"))
+    say_lines(lines + finding_lines(whole.findings))
 
 
 @app.command()
@@ -239,6 +286,9 @@ def cluster(
     label: opt.OtherLabel = None,
     use: opt.Use = None,
     ignore: opt.Ignore = None,
+    time: opt.Time = None,
+    series: opt.Series = None,
+    window: opt.Window = None,
     effort: opt.Effort = Options.effort,
     encoder: opt.Encoder = None,
     seed: opt.Seed = Options.seed,
@@ -274,6 +324,9 @@ def encode(
     label: opt.OtherLabel = None,
     use: opt.Use = None,
     ignore: opt.Ignore = None,
+    time: opt.Time = None,
+    series: opt.Series = None,
+    window: opt.Window = None,
     effort: opt.Effort = Options.effort,
     encoder: opt.Encoder = None,
     words: opt.Words = None,

@@ -12,12 +12,21 @@ Inputs = Annotated[list[str] | None, Argument(metavar="[INPUT]...", help="A fold
 Texts = Annotated[list[str] | None, Option("--text", metavar="TEXT", help="A text, in place of INPUT. Repeatable.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 
-Label = Annotated[str | None, Option(metavar="COL", help="The column to predict, if not named label or labels.")]
+Label = Annotated[
+    list[str] | None, Option(metavar="COL", help="The column to predict, if not named label or labels. Repeatable.")
+]
 OtherLabel = Annotated[str | None, Option(metavar="COL", help="A column of labels, to keep out of the inputs.")]
 Use = Annotated[list[str] | None, Option(metavar="COL", help="Add an input column. Repeatable.")]
 Ignore = Annotated[list[str] | None, Option(metavar="COL", help="Leave a column out. Repeatable.")]
 Group = Annotated[str | None, Option(metavar="COL", help="Rows that share this are held out together; or none.")]
-Time = Annotated[str | None, Option(metavar="COL", help="Validate forward along this date or number.")]
+Time = Annotated[
+    str | None, Option(metavar="COL", help="Validate forward along this date or number; in a log, order by it.")
+]
+Series = Annotated[
+    list[str] | None, Option(metavar="COL", help="In a log with a row a step, names the recording; or none.")
+]
+Window = Annotated[str | None, Option(metavar="LENGTH", help="Cut recordings into windows: 150 rows, 3s, 500ms.")]
+Bands = Annotated[str | None, Option(metavar="LOW-HIGH", help="Use only these wavelengths, such as 400-2450.")]
 Task = Annotated[str | None, Option(metavar="NAME", help="classify or regress, if the labels mislead.")]
 Effort = Annotated[str, Option(metavar="LEVEL", help="quick (no download), normal or best.")]
 Encoder = Annotated[
@@ -25,11 +34,12 @@ Encoder = Annotated[
     Option(
         metavar="NAME",
         help="dinov2-small, resnet-50, pixels, texture, visual-words; e5-small-v2, minilm, "
-        "multilingual-minilm, ngrams; or a Hugging Face name or folder. Repeat to compare; join with + to combine.",
+        "multilingual-minilm, ngrams; rocket, quantiles, band-powers; "
+        "or a Hugging Face name or folder. Repeat to compare; join with + to combine.",
     ),
 ]
 Head = Annotated[
-    list[str] | None, Option(metavar="NAME", help="kernel (the default), ridge or svm. Repeat to compare.")
+    list[str] | None, Option(metavar="NAME", help="kernel (the default), ridge, pls or svm. Repeat to compare.")
 ]
 Test = Annotated[str | None, Option(metavar="DATA", help="Other labelled data, scored once.")]
 MaxTokens = Annotated[int, Option(metavar="N", help="How much of each text a network reads.")]

@@ -47,12 +47,13 @@ class Clustering:
         import polars as pl
 
         return pl.DataFrame(
-            self._columns(), {"id": pl.String, "cluster": pl.Int64, "typicality": pl.Float64, "error": pl.String}
+            self._columns(),
+            schema_overrides={"id": pl.String, "cluster": pl.Int64, "typicality": pl.Float64, "error": pl.String},
         )
 
     def _columns(self) -> dict[str, list[Any]]:
         return {
-            "id": self.data.ids.tolist(),
+            **self.data.places(),
             "cluster": [number or None for number in self.clusters.tolist()],
             "typicality": [value or None for value in self.typicality.tolist()],
             "error": [error or None for error in self.data.errors],

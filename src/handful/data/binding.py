@@ -2,17 +2,21 @@
 
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from handful import limits
+from handful.data.arranging import rearranged
+from handful.data.conforming import Conformed, conform_signals, conform_spectra
 from handful.data.dataset import Dataset
 from handful.data.dates import is_day_first, parse_dates
-from handful.data.images import IMAGE_SUFFIXES, is_image
-from handful.data.kinds import holds_images, infer_kind, names_text_files
+from handful.data.images import is_image
+from handful.data.kinds import held_kind, infer_kind, names_text_files
 from handful.data.numbers import decimal_mark, is_blank, parse_numbers, shown_mark
-from handful.data.schema import Field, Role, Schema
+from handful.data.schema import NOUNS, Field, Role, Schema
+from handful.data.signals import Signal, SignalForm
+from handful.data.spectra import SpectrumForm
 from handful.data.table import Table, objects, strings
 from handful.data.text import read_text, straighten, tidy
 from handful.errors import HandfulError, count, listing, shorten
@@ -22,14 +26,14 @@ from handful.views import Array
 
 def bind(table: Table, schema: Schema, *, labelled: bool, lenient: bool = False) -> tuple[Dataset, list[Finding]]:
     """A number or date that does not parse is that row's error or, if `lenient`, a blank."""
+    table = rearranged(table, schema, labelled=labelled)
     places = _match_inputs(table, schema)
-    parser = _Parser(table, schema)
+    parser = _Parser(table, schema, lenient)
     inputs = {field.name: parser.parse(field, places[field.name]) for field in schema.inputs()}
-    data = Dataset(
-        table.source, schema, inputs, np.arange(1, len(table) + 1), _ids(table, schema, places), parser.errors
-    )
+    ids, (starts, ends) = _ids(table, schema, places), table.spans or (None, None)
+    data = Dataset(table.source, schema, inputs, table.row_numbers, ids, parser.errors, starts=starts, ends=ends)
 
-    findings = list(table.findings)
+    findings = table.findings + [data.finding("skipped", *remark) for remark in parser.remarks]
     for (name, noun), rows in parser.unparsed.items():
         cells = strings(table.columns[name])
         if lenient:
@@ -46,25 +50,27 @@ def _match_inputs(table: Table, schema: Schema) -> dict[str, str]:
     """The table's name for each input."""
     wanted = [field.name for field in schema.inputs()]
     found = {name: place for name in wanted if (place := table.find(name)) is not None}
-    if len(found) == len(wanted) and (table.named or not table.listed_files):
+    for field in schema.inputs("series", "spectrum"):
+        held = [name for name, column in table.columns.items() if held_kind(column) == field.kind]
+        if len(held) == 1:
+            found[field.name] = held[0]
+    if len(found) == len(wanted) and (table.named or table.ids is not None or not table.listed_files):
         return found
     given = ["path"] if table.listed_files else [name for name in table.columns if name != "label"]
     if not table.named and len(given) == len(wanted):
         field = schema.inputs()[0]
-        if table.listed_files and field.kind != _kind_of_file(table.columns["path"][0]):
+        if table.listed_files and field.kind != infer_kind(table, "path"):
             raise HandfulError(f"{table.source} holds the wrong kind of file; the model reads {field.kind}")
         return dict(zip(wanted, given, strict=True))
     if len(wanted) == 1 and (stand_in := _stand_in(table, schema.inputs()[0])):
         return {wanted[0]: stand_in}
     missing = [name for name in wanted if name not in found]
+    if any(field.name in missing for field in schema.inputs("spectrum")):
+        raise HandfulError(f"{table.source} holds no spectra; name its columns by wavelength, such as 350 or X350")
     raise HandfulError(
         f"{table.source} lacks {count(len(missing), 'column')} that the model reads: {listing(missing, 200)}; "
         f"add {'it' if len(missing) == 1 else 'them'} (found: {listing(table.columns, 8)})"
     )
-
-
-def _kind_of_file(name: str) -> str:
-    return "image" if name.lower().endswith(IMAGE_SUFFIXES) else "text"
 
 
 def _stand_in(table: Table, field: Field) -> str | None:
@@ -78,23 +84,19 @@ def _stand_in(table: Table, field: Field) -> str | None:
 
 
 def _ids(table: Table, schema: Schema, places: dict[str, str]) -> Array:
-    numbers = [str(number) for number in range(1, len(table) + 1)]
-    named = {name.lower(): name for name in table.columns}
     files = (
         places[field.name]
         for field in schema.inputs("image", "text")
-        if not holds_images(column := table.columns[places[field.name]])
+        if not held_kind(column := table.columns[places[field.name]])
         and (field.kind == "image" or names_text_files(table, column))
     )
-    name = named.get("id") or named.get("_id") or next(files, None)
-    given = strings(table.columns[name]) if name else numbers
-    return objects([cell or number for cell, number in zip(given, numbers, strict=True)])
+    return table.given_ids(next(files, None))
 
 
 def _blanks(values: Array, cells: Array) -> Array:
     """A category spelled NA may be North America, so only what was typed as nothing counts."""
     if values.dtype != object:
-        return np.isnan(values)
+        return np.all(np.isnan(values).reshape(len(values), -1), axis=1)
     return np.array(
         [
             isinstance(value, str) and not value and not (cell and is_blank(cell))
@@ -125,8 +127,9 @@ def _with_roles(data: Dataset, table: Table, parser: "_Parser") -> Dataset:
 
 
 class _Parser:
-    def __init__(self, table: Table, schema: Schema) -> None:
-        self.table, self.schema = table, schema
+    def __init__(self, table: Table, schema: Schema, lenient: bool) -> None:
+        self.table, self.schema, self.lenient = table, schema, lenient
+        self.remarks: list[tuple[Array, str, str]] = []
         self.errors = objects([""] * len(table))
         self.unparsed: dict[tuple[str, str], Array] = {}
 
@@ -141,8 +144,15 @@ class _Parser:
         column, where = self.table.columns[name], f"{self.table.source}, column {name}"
         if field.kind == "image":
             return self._images(name, column)
-        if holds_images(column):
-            raise HandfulError(f"{where} holds images, where the model reads {field.kind}; give it that instead")
+        if field.kind == "series":
+            return self._conformed(conform_signals(name, column, SignalForm(**field.form)))
+        if field.kind == "spectrum":
+            form = SpectrumForm(**field.form)
+            return self._conformed(conform_spectra(name, column, form, self.table.source, self.lenient))
+        if held := held_kind(column):
+            raise HandfulError(
+                f"{where} holds {NOUNS[held][1]}, where the model reads {field.kind}; give it that instead"
+            )
         if field.kind == "text":
             return self._texts(name, column)
         if field.kind == "category":
@@ -157,12 +167,13 @@ class _Parser:
             self.unparsed[name, field.kind] = np.array(rows)
         return values
 
-    def _path(self, cell: str) -> Path:
-        path = self.table.folder / cell
-        return self.table.folder / cell.replace("\\", "/") if "\\" in cell and not path.exists() else path
+    def _conformed(self, result: Conformed) -> Array:
+        self.errors[result.errors != ""] = result.errors[result.errors != ""]
+        self.remarks += result.remarks
+        return result.values
 
     def _images(self, name: str, column: Array) -> Array:
-        sources = [cell if is_image(cell) else cell and self._path(cell) for cell in strings(column)]
+        sources = [_image_source(self.table, cell) for cell in strings(column)]
         self.errors[[isinstance(source, str) for source in sources]] = f"{name} is empty"
         return objects(sources)
 
@@ -171,13 +182,19 @@ class _Parser:
         texts = []
         for row, cell in enumerate(strings(column)):
             try:
-                text = read_text(self._path(cell), 4 * limits.TEXT_CHARACTERS) if from_files and cell else cell
+                text = read_text(self.table.path(cell), 4 * limits.TEXT_CHARACTERS) if from_files and cell else cell
                 if len(text) > limits.TEXT_CHARACTERS:
                     raise HandfulError(f"{name} is longer than the limit of {limits.TEXT_CHARACTERS:,} characters")
             except (HandfulError, OSError) as error:
                 self.errors[row], text = str(error), ""
             texts.append(straighten(tidy(text)))
         return objects(texts)
+
+
+def _image_source(table: Table, cell: Any) -> Any:
+    if isinstance(cell, Signal):  # an array so thin that it passed for one
+        return cell.values
+    return cell if is_image(cell) else cell and table.path(cell)
 
 
 def _category(cell: str) -> str:

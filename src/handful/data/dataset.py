@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from handful.data.schema import Schema
+from handful.data.table import number_text
 from handful.errors import listing
 from handful.findings import Finding, FindingKind
 from handful.views import Array
@@ -16,7 +17,7 @@ Features = dict[str, Array]
 
 @dataclass(frozen=True)
 class Dataset:
-    """Images are paths until an encoder needs them. Numbers and dates are floats, with NaN for a blank."""
+    """Images are paths until an encoder needs them. Numbers, dates and spectra are floats, with NaN for a blank."""
 
     source: str
     schema: Schema
@@ -31,6 +32,9 @@ class Dataset:
     groups: Array | None = None
     times: Array | None = None
     splits: Array | None = None
+    starts: Array | None = None
+    ends: Array | None = None
+    """If the examples are windows: where each lies in its recording, which its id names."""
     decimal: str | None = None
     """The decimal mark suggested for the labels."""
     features: dict[tuple[str, str], Features] = field(default_factory=dict)
@@ -52,6 +56,15 @@ class Dataset:
     def label_name(self) -> str:
         return self.schema.having("label")[0].name
 
+    @property
+    def recordings(self) -> Array | None:
+        return None if self.starts is None else self.ids
+
+    def places(self) -> dict[str, list[Any]]:
+        """The columns that say which example an answer is for."""
+        named = {"id": self.ids, "start": self.starts, "end": self.ends}
+        return {name: cells.tolist() for name, cells in named.items() if cells is not None}
+
     def marked(self, splits: Collection[str]) -> Array:
         return np.zeros(len(self), bool) if self.splits is None else np.isin(self.splits, list(splits))
 
@@ -69,9 +82,17 @@ class Dataset:
     def name_rows(self, rows: Array | list[Any], most: int = 4) -> str:
         """For a message: by id where rows have one, else by number."""
         ids = self.ids[rows]
+        if self.starts is not None:
+            return listing(
+                (f"{name} at {_moment(start)}" for name, start in zip(ids, self.starts[rows], strict=True)), most
+            )
         numbered = ids[:1].tolist() == [str(row) for row in self.rows[rows][:1]]
         return (f"row{'s' * (len(ids) > 1)} " if numbered else "") + listing(ids, most)
 
     def finding(self, kind: FindingKind, rows: Array, what: str, remedy: str) -> Finding:
         message = f"{what} ({self.name_rows(rows)}). {remedy}"
         return Finding(kind, message, self.rows[rows].tolist(), self.ids[rows].tolist())
+
+
+def _moment(start: str | float | None) -> str:
+    return start if isinstance(start, str) else number_text(round(start or 0, 3))

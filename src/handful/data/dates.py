@@ -1,7 +1,7 @@
 """Dates as people type them. They become days since 1970."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -35,7 +35,7 @@ def is_serial_date(cell: str) -> bool:
     return bool(re.fullmatch(r"[2-5]\d{4}(\.\d+)?", cell))
 
 
-def is_day_first(where: str, cells: Sequence[str], known: bool | None = None) -> bool | None:
+def is_day_first(where: str, cells: Collection[str], known: bool | None = None) -> bool | None:
     """Whether 03/04/2024 is in April; None if no cell is written so. `known` is the order seen in training."""
     spelled = [(number, match) for number, cell in enumerate(cells, 1) if (match := _YEAR_LAST.match(cell))]
     day_first = next((match for _, match in spelled if int(match[1]) > 12 or match[2] == "."), None)
@@ -52,7 +52,7 @@ def is_day_first(where: str, cells: Sequence[str], known: bool | None = None) ->
     return known
 
 
-def parse_dates(cells: Sequence[str], day_first: bool | None) -> Array:
+def parse_dates(cells: Collection[str], day_first: bool | None) -> Array:
     days = {cell: _parse(cell, bool(day_first)) for cell in set(cells)}
     return np.array([days[cell] for cell in cells])
 

@@ -5,29 +5,63 @@ import io
 import re
 from collections import Counter
 from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Final
 
 from handful import limits
 from handful.data.grid import Row, columns_of
+from handful.data.kinds import is_number
 from handful.data.table import Table, name_key
 from handful.data.text import read_text
 from handful.errors import HandfulError
 
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
 _NO_SEPARATOR = "\0"
+_SPACED = re.compile(r" *[\d.,eE+-]*\d( +[\d.,eE+-]*\d)+\s*")
 _FORMULA_GUARD = re.compile(r"^'(?='*\s*[=+\-@])")
 
 
 def read(path: Path, expected: Collection[str]) -> Table:
-    csv.field_size_limit(max(csv.field_size_limit(), 2 * limits.TEXT_CHARACTERS))
+    return _table(path, *_grid(path, read_text(path), expected), expected)
+
+
+def read_numbers(path: Path) -> Table:
+    """A file of one recording or spectrum: it may lack a header, and instruments often separate by spaces."""
     text = read_text(path)
+    if all(_SPACED.fullmatch(line) for line in text.strip().rsplit("\n", 3)[-3:]):
+        text = re.sub(r"(?m)(?<=\S) +(?![ (\[]|\r?$)", "\t", text)
+    grid, separator = _grid(path, text, ())
+    rows = [row for row in grid if any(row)]
+    top = next((place for place, row in enumerate(rows[:200]) if all(map(is_number, filter(None, row)))), len(rows))
+    width = len(rows[top]) if rows[top:] else 0
+    if len(rows) - top < 3 or (top and len(rows[top - 1]) >= width and rows[top - 1][width - 1]):
+        return _table(path, grid, separator, ())
+    headless = _table(path, [[f"channel {place + 1}" for place in range(width)], *rows[top:]], separator, ())
+    return replace(headless, named=False)
+
+
+def holds_numbers(path: Path) -> bool:
+    """Whether a .txt file ends in rows of numbers, as an instrument's would."""
+    with suppress(HandfulError, OSError):
+        lines = read_text(path).strip().rsplit("\n", 9)[-9:]
+        return sum(bool(re.fullmatch(r"[\d\s.,;eE+-]*\d[\s,;]*", line)) for line in lines) >= 7
+    return False
+
+
+def _grid(path: Path, text: str, expected: Collection[str]) -> tuple[list[Row], str]:
+    csv.field_size_limit(max(csv.field_size_limit(), 2 * limits.TEXT_CHARACTERS))
     if declared := re.match(r'"?sep=(.)"?[,;\t]*\r?\n', text):
         separator, text = declared[1], text[declared.end() :]
     else:
         separator = _separator(text[:200_000], expected)
-    columns, findings = columns_of(str(path), _parse(path, text, separator), expected)
+    return _parse(path, text, separator), separator
+
+
+def _table(path: Path, grid: list[Row], separator: str, expected: Collection[str]) -> Table:
+    columns, findings = columns_of(str(path), grid, expected)
     dialect = f"separated by {_SEPARATORS[separator]}" if separator in _SEPARATORS else ""
     return Table(str(path), columns, path.parent, dialect, {",": ".", ";": ","}.get(separator), findings=findings)
 

@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from handful.data import item_files
+from handful.data.edf import HYPNOGRAM
 from handful.data.images import IMAGE_SUFFIXES
 from handful.data.schema import TEST_SPLITS, TRAINING_SPLITS
 from handful.data.table import Table, objects
@@ -14,21 +16,29 @@ from handful.errors import HandfulError, count, listing
 from handful.findings import Finding
 from handful.views import Array
 
-ITEM_SUFFIXES = {suffix: family for family in (IMAGE_SUFFIXES, TEXT_SUFFIXES) for suffix in family}
+_FAMILIES = {
+    IMAGE_SUFFIXES: ("photos", 2),  # they often come with a caption or annotation file each
+    item_files.SUFFIXES: ("recordings or spectra", 1),
+    TEXT_SUFFIXES: ("text files", 1),
+}
+"""What a folder may hold, and how much each file counts in deciding that."""
+ITEM_SUFFIXES = {suffix: family for family in _FAMILIES for suffix in family}
+_TABLES = (".csv", ".tsv", ".xlsx", ".ts")
 _CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "__pycache__", "@eadir", "$recycle.bin"}
 
 
 def read(folder: Path, classes: Collection[str] = ()) -> Table:
     """`classes` are names known to be classes, and so not mere wrappers."""
-    files = sorted(_walk(folder, set()), key=Path.as_posix)
-    families = Counter(ITEM_SUFFIXES[path.suffix.lower()] for path in files if path.suffix.lower() in ITEM_SUFFIXES)
-    tables = [path for path in files if path.parent == folder and path.suffix.lower() in (".csv", ".tsv", ".xlsx")]
-    # Photos often come with a caption or annotation file each; they are the examples all the same.
-    family = IMAGE_SUFFIXES if families[IMAGE_SUFFIXES] * 2 >= families[TEXT_SUFFIXES] else TEXT_SUFFIXES
+    files = sorted((path for path in _walk(folder, set()) if not HYPNOGRAM.fullmatch(path.name)), key=Path.as_posix)
+    counts = Counter(ITEM_SUFFIXES.get(path.suffix.lower()) for path in files)
+    family = max(_FAMILIES, key=lambda family: counts[family] * _FAMILIES[family][1])
     items = [path for path in files if path.suffix.lower() in family]
-    if not items or (tables and family == TEXT_SUFFIXES and all(path.parent == folder for path in items)):
+    tables = [path for path in files if path.parent == folder and path.suffix.lower() in _TABLES]
+    flat = all(path.parent == folder for path in items)
+    if not items or (tables and flat and (family == TEXT_SUFFIXES or (len(items) == 1 and items[0] in tables))):
         remedy = f"name the table, such as {tables[0]}" if tables else "put them in a folder for each class"
-        raise HandfulError(f"{folder} holds no photos or text files; {remedy}")
+        raise HandfulError(f"{folder} holds no photos, recordings or text files; {remedy}")
+    items = items if flat else [path for path in items if path not in tables] or items
 
     columns = {}
     places = [path.relative_to(folder).parts[:-1] for path in items]
@@ -43,8 +53,8 @@ def read(folder: Path, classes: Collection[str] = ()) -> Table:
     if any(places):
         columns["label"] = objects([place[0] if place else "" for place in places])
     table = of_files(str(folder), items, **columns)
-    if others := [path.relative_to(folder) for path in files if path.suffix.lower() not in family]:
-        kind = "photos" if family == IMAGE_SUFFIXES else "text files"
+    if others := [path.relative_to(folder) for path in sorted(set(files) - set(items))]:
+        kind = _FAMILIES[family][0]
         message = f"Left out {count(len(others), 'file')} in {folder} that are not {kind}: {listing(others, 3)}."
         table.findings.append(Finding("skipped", f"{message} Convert any that are examples."))
     return table

@@ -32,28 +32,31 @@ def sample_cells(column: Array) -> list[str]:
     return [cell for cell in spread if not is_blank(cell)]
 
 
-def holds_images(column: Array) -> bool:
-    return column.dtype == object and not all(type(cell) in (str, np.str_) for cell in column)
+def held_kind(column: Array) -> Kind | None:
+    """The kind of the items that a column holds in memory, if it holds any."""
+    if column.dtype != object or set(map(type, column)) <= {str, np.str_}:
+        return None
+    return next(getattr(cell, "kind", "image") for cell in column if not isinstance(cell, str))
 
 
 def names_text_files(table: Table, column: Array) -> bool:
-    cells = sample_cells(column) if column.dtype == object else []
+    cells = sample_cells(column) if column.dtype == object and not held_kind(column) else []
     paths = [cell for cell in cells if len(cell) < 250 and cell.lower().endswith(TEXT_SUFFIXES)]
-    return len(paths) > 0.9 * len(cells) and any((table.folder / path.replace("\\", "/")).is_file() for path in paths)
+    return len(paths) > 0.9 * len(cells) and any(table.path(path).is_file() for path in paths)
 
 
 def infer_kind(table: Table, name: str) -> Kind:
     if name in table.categories:
         return "category"
     column = table.columns[name]
-    if re.fullmatch(r"(.* )?date|day", words_of_name(name)) and not holds_images(column):
+    if held := held_kind(column):
+        return held
+    if re.fullmatch(r"(.* )?date|day", words_of_name(name)):
         filled = [cell for cell in strings(column[:_SAMPLE]) if not is_blank(cell)]
         if filled and all(map(is_serial_date, filled)):
             return "date"
     if column.dtype != object:
         return "number"
-    if holds_images(column):
-        return "image"
     if not (cells := sample_cells(column)):
         return "category"
     if np.mean([cell.lower().endswith(IMAGE_SUFFIXES) for cell in cells]) > 0.5:
@@ -80,6 +83,10 @@ def _is_prose(cells: Sequence[str]) -> bool:
     words = np.mean([len(cell.split()) + len(_IDEOGRAPH.findall(cell)) / 2 for cell in cells])
     variety = len(set(cells)) / len(cells)
     return bool((words >= 3 and variety > 0.5) or (words >= 5 and len(set(cells)) >= 10) or words >= 12)
+
+
+def is_identifier_name(name: str) -> bool:
+    return bool(re.fullmatch(r"(.* )?(id|uuid|guid)|index|unnamed.*|column 1", words_of_name(name)))
 
 
 def is_identifier(name: str, kind: Kind, column: Array) -> bool:

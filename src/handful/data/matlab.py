@@ -12,6 +12,7 @@ from handful.data.matrices import table_of
 from handful.data.table import Table, check_size
 from handful.data.text import check_unpacked
 from handful.errors import HandfulError
+from handful.extras import require_extra
 from handful.views import Array
 
 
@@ -32,12 +33,8 @@ def _read_version_5(path: Path) -> dict[str, Any]:
 
 
 def _read_hdf5(path: Path) -> dict[str, Any]:
-    try:
-        import h5py
-    except ImportError as error:
-        raise HandfulError(
-            f"{path} is MATLAB 7.3, which needs an extra; run pip install '.[science]' in handful's folder"
-        ) from error
+    require_extra("science", f"{path}, which is MATLAB 7.3,")
+    import h5py
 
     def value(node: Any) -> Any:
         if "MATLAB_sparse" in node.attrs:

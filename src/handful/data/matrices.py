@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from handful.data.kinds import held_kind
 from handful.data.memory import column_of, label_column
 from handful.data.table import Table, check_size, objects
 from handful.errors import HandfulError, listing
@@ -46,6 +47,8 @@ def table_of(path: Path, named: Iterable[tuple[str, Array]], expected: Collectio
             columns[name] = column_of(array.ravel())
         elif array.ndim > 2 and array.dtype == np.uint8:
             columns[name] = objects(list(array))
+        elif array.ndim == 3 and held_kind(column := column_of(list(array))) == "series":
+            columns[name] = column
         else:
             blocks.append(array.reshape(rows, -1))
     check_size(str(path), rows, sum(block.shape[1] for block in blocks))

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from handful.data.images import is_image
+from handful.data.signals import Signal
 from handful.data.table import Table, check_size, column_names, name_key, number_text, objects
 from handful.errors import HandfulError
 from handful.views import Array
 
 SOURCE = "the data"
+_FEWEST_STEPS, _MOST_CHANNELS = 16, 15
 
 
 def read(data: Any) -> Table:
@@ -26,7 +28,7 @@ def read(data: Any) -> Table:
         data = data.toarray()
     if isinstance(data, np.ndarray) and data.ndim == 2:
         return _unnamed([column_of(column) for column in data.T])
-    if is_image(data) and (not isinstance(data, np.ndarray) or data.shape[-1] in (3, 4)):
+    if isinstance(data, Signal) or (is_image(data) and (not isinstance(data, np.ndarray) or _is_one_photo(data))):
         data = [data]
     if not hasattr(data, "__iter__"):
         raise HandfulError(f"cannot read a {type(data).__name__}; give a path, a frame, a list or an array")
@@ -35,9 +37,30 @@ def read(data: Any) -> Table:
         return Table(SOURCE, columns_of_records(SOURCE, items), decimal=".")
     if items and all(isinstance(item, list | tuple | np.ndarray) and not is_image(item) for item in items):
         if len({len(item) for item in items}) > 1:
+            if _are_series(items):
+                return _unnamed([column_of(items)])
             raise HandfulError("the rows differ in length; give each the same columns, with None for a blank")
         return _unnamed([column_of(column) for column in zip(*items, strict=True)])
     return _unnamed([column_of(items)])
+
+
+def _is_one_photo(array: Array) -> bool:
+    return array.shape[-1] in (3, 4) and (array.dtype.kind != "f" or (array.min() >= 0 and array.max() <= 255))
+
+
+def _are_series(items: Sequence[Any]) -> bool:
+    """Long lists of numbers, or arrays of them that are too thin to be pictures."""
+    arrays = [item for item in items[:50] if isinstance(item, list | tuple | np.ndarray) and len(item)]
+    if not arrays or any(getattr(array, "dtype", None) == np.uint8 for array in arrays):
+        return False
+    try:
+        shapes = [np.array(array, float).shape for array in arrays if not isinstance(array[0], str)]
+    except (ValueError, TypeError):
+        return False
+    if not shapes or len({len(shape) for shape in shapes}) > 1 or len(shapes[0]) > 2:
+        return False
+    short, long = np.median(np.sort(shapes), axis=0)[[0, -1]]
+    return bool(long >= _FEWEST_STEPS if len(shapes[0]) == 1 else short <= _MOST_CHANNELS and long > 1.25 * short)
 
 
 def _unnamed(columns: list[Array]) -> Table:
@@ -89,9 +112,20 @@ def column_of(values: Any) -> Array:
     if isinstance(dtype, np.dtype) and dtype.kind in "fiu" and values.ndim == 1:
         return np.asarray(values)
     items = values.to_list() if hasattr(values, "to_list") else values
+    if _are_series(items := list(items)):
+        return _signals(items)
     if all(type(item) is float or item is None for item in items):
         return np.array(items, float)
     return objects([_cell(item) for item in items])
+
+
+def _signals(items: Sequence[Any]) -> Array:
+    """Channels lie along the side that all arrays share, or else along the shorter."""
+    shapes = [np.shape(item) for item in items if np.ndim(item) == 2]
+    shared = [sides[0] for sides in zip(*shapes, strict=True) if len(set(sides)) == 1]
+    return objects(
+        [Signal.of(item, min(shared, default=None)) if np.ndim(item) and len(item) else "" for item in items]
+    )
 
 
 def _cell(value: Any) -> Any:
@@ -99,7 +133,7 @@ def _cell(value: Any) -> Any:
         return value.strip()
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
         return ""
-    if is_image(value):
+    if is_image(value) or isinstance(value, Signal):
         return value
     if isinstance(value, bool | np.bool_):
         return str(value).lower()

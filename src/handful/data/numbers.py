@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 
 import numpy as np
@@ -68,7 +68,7 @@ def shown_mark(cells: Iterable[str]) -> str | None:
     return max(votes, key=votes.__getitem__) if any(votes.values()) else None
 
 
-def decimal_mark(where: str, cells: Sequence[str], suggested: str | None) -> str:
+def decimal_mark(where: str, cells: Collection[str], suggested: str | None) -> str:
     """The mark that the cells show, else the one that the rest of the file suggests."""
     if mark := shown_mark(cells) or suggested:
         return mark

@@ -5,10 +5,11 @@ from collections.abc import Collection
 
 import numpy as np
 
+from handful.data.conforming import form_of
 from handful.data.dates import is_day_first
 from handful.data.kinds import TEXT_NAMES, infer_kind, is_identifier, words_of_name
 from handful.data.memory import SOURCE
-from handful.data.schema import TEST_SPLITS, TRAINING_SPLITS, Field, Kind, Role, Schema
+from handful.data.schema import LEADING, NOUNS, TEST_SPLITS, TRAINING_SPLITS, Field, Kind, Role, Schema
 from handful.data.table import Table, name_key, strings
 from handful.errors import HandfulError, listing
 from handful.options import Options, as_list
@@ -27,8 +28,8 @@ def infer_schema(table: Table, label: str | None, options: Options, *, needs_lab
     kinds = {name: infer_kind(table, name) for name in table.columns}
     if "id" in kinds and "x0" in kinds:  # features, beside the names of the files that they came from
         kinds["id"] = "category"
-    used = _columns(table, as_list(options.use), "--use")
-    ignored = _columns(table, as_list(options.ignore), "--ignore")
+    used = set(named_columns(table, as_list(options.use), "--use"))
+    ignored = set(named_columns(table, as_list(options.ignore), "--ignore"))
     has_label = needs_label or label or table.find(*LABEL_NAMES) or table.usual_label
     roles: dict[str, Role] = {_label(table, label, kinds): "label"} if has_label else {}
 
@@ -50,7 +51,10 @@ def infer_schema(table: Table, label: str | None, options: Options, *, needs_lab
         assign(table.require(options.group, "--group"), "group")
     free = [name for name in table.columns if name not in roles and name not in used and name not in ignored]
     if not options.group:
-        assign(next((name for name in free if _is_group(table, name, kinds[name])), None), "group")
+        groups = [name for name in free if is_group(table, name, kinds[name])]
+        if table.spans:  # a recording's windows stay together anyway, so a subject says more
+            groups.sort(key=lambda name: len(set(table.columns[name])))
+        assign(next(iter(groups), None), "group")
     if (split := table.find("split")) in free and split not in roles and _is_split(table, split):
         assign(split, "split")
 
@@ -59,6 +63,10 @@ def infer_schema(table: Table, label: str | None, options: Options, *, needs_lab
         kinds[rest[0]] = "text"
     unused = dict.fromkeys(ignored, "ignored") | _unused(table, rest, kinds, used)
     inputs = [name for name in rest if name not in unused]
+    if options.bands and not any(kinds[name] == "spectrum" for name in inputs):
+        raise HandfulError(
+            f"--bands is for spectra, and {table.source} has no headers that are wavelengths; leave it out"
+        )
     if not inputs:
         why = listing(f"{name}: {reason}" for name, reason in unused.items()) or "it has no other column"
         raise HandfulError(f"{table.source} has nothing to learn from ({why}); add a column, or name one with --use")
@@ -66,24 +74,27 @@ def infer_schema(table: Table, label: str | None, options: Options, *, needs_lab
     def field(name: str, role: Role) -> Field:
         dated = kinds[name] == "date" and role in ("input", "time")
         day_first = is_day_first(f"{table.source}, column {name}", strings(table.columns[name])) if dated else None
-        return Field(name, kinds[name], role, unused.get(name, "") if role == "unused" else "", day_first)
+        form = form_of(kinds[name], table.columns[name], options.span) if role == "input" else {}
+        return Field(name, kinds[name], role, unused.get(name, "") if role == "unused" else "", day_first, form)
 
     fields = [field(name, roles.get(name, "unused" if name in unused else "input")) for name in table.columns]
     fields += [field(name, "input") for name in roles if name in used]  # a group or time may be an input too
     return Schema(tuple(fields))
 
 
-def _columns(table: Table, names: list[str], option: str) -> set[str]:
+def named_columns(table: Table, names: list[str], option: str) -> list[str]:
     """An option names one column, or several between commas."""
     parts = (part for name in names for part in ([name] if table.find(name) else name.split(",")))
-    return {table.require(part, option) for part in parts}
+    return [table.require(part, option) for part in parts]
 
 
 def _label(table: Table, label: str | None, kinds: dict[str, Kind]) -> str:
     if label is not None:
         name = table.require(label, "--label")
-        if kinds[name] == "image":
-            raise HandfulError(f"{table.source}: {name} holds images; give --label a column of classes or numbers")
+        if kinds[name] in LEADING:
+            raise HandfulError(
+                f"{table.source}: {name} holds {NOUNS[kinds[name]][1]}; give --label a column of classes or numbers"
+            )
         return name
     if found := table.find(*LABEL_NAMES) or table.usual_label:
         return found
@@ -97,7 +108,7 @@ def _label(table: Table, label: str | None, kinds: dict[str, Kind]) -> str:
     )
 
 
-def _is_group(table: Table, name: str, kind: Kind) -> bool:
+def is_group(table: Table, name: str, kind: Kind) -> bool:
     if kind not in ("number", "category") or not _GROUP_NAME.fullmatch(words_of_name(name)):
         return False
     cells = [cell for cell in strings(table.columns[name]) if cell]
@@ -117,8 +128,8 @@ def _could_be_short_texts(table: Table, name: str) -> bool:
 
 
 def _unused(table: Table, names: list[str], kinds: dict[str, Kind], used: Collection[str]) -> dict[str, str]:
-    """Columns beside a photo or free text often hold other answers, so they are inputs only on request."""
-    images = [name for name in names if kinds[name] == "image"]
+    """Columns beside a photo, a recording or free text often hold other answers, so they are inputs only on request."""
+    leading = [name for name in names if kinds[name] in LEADING]
     texts = [name for name in names if kinds[name] == "text"]
     # A column of occasional remarks must not push out the columns that every row has.
     remarks = [
@@ -134,8 +145,8 @@ def _unused(table: Table, names: list[str], kinds: dict[str, Kind], used: Collec
         if table.named and is_identifier(name, kinds[name], table.columns[name]):
             repeats = len(set(strings(table.columns[name]))) < 0.9 * len(table)
             reasons[name] = "an identifier that repeats: try --group" if repeats else "an identifier"
-        elif images and name != images[0] and not (name in texts and name_key(name) in TEXT_NAMES):
-            reasons[name] = "beside a photo"
-        elif texts and not images and name not in texts:
+        elif leading and name != leading[0] and not (name in texts and name_key(name) in TEXT_NAMES):
+            reasons[name] = f"beside {NOUNS[kinds[leading[0]]][0]}"
+        elif texts and not leading and name not in texts:
             reasons[name] = "beside free text"
     return reasons

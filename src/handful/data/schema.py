@@ -1,12 +1,22 @@
 """What each column holds and what it is for."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
 
-Kind = Literal["image", "text", "number", "category", "date"]
+from handful.data.window import Window
+
+Kind = Literal["image", "text", "series", "spectrum", "number", "category", "date"]
 Role = Literal["input", "label", "group", "time", "split", "unused"]
 
 TABULAR: tuple[Kind, ...] = ("number", "category", "date")
+NOUNS: dict[Kind, tuple[str, str]] = {
+    "image": ("a photo", "images"),
+    "series": ("a series", "series"),
+    "spectrum": ("a spectrum", "spectra"),
+}
+LEADING = tuple(NOUNS)
+"""Beside a column of such a kind, others are inputs only on request."""
 TRAINING_SPLITS = {"train", "training", "val", "valid", "validation", "dev"}
 TEST_SPLITS = {"test", "testing"}
 
@@ -20,11 +30,28 @@ class Field:
     """Why it is unused."""
     day_first: bool | None = None
     """How the training data spelled its dates."""
+    form: dict[str, Any] = field(default_factory=dict, compare=False)
+    """The channels of a series, or the bands of a spectrum."""
+
+
+@dataclass(frozen=True)
+class Arrangement:
+    """How the rows of a log became examples."""
+
+    series: Sequence[str] = ()
+    time: str | None = None
+    window: Window | None = None
 
 
 @dataclass(frozen=True)
 class Schema:
     fields: tuple[Field, ...]
+    arrangement: Arrangement = field(default_factory=Arrangement)
+
+    @classmethod
+    def restore(cls, columns: list[dict[str, Any]], arrangement: dict[str, Any]) -> Self:
+        window = arrangement["window"] and Window(**arrangement["window"])
+        return cls(tuple(Field(**field) for field in columns), replace(Arrangement(**arrangement), window=window))
 
     def having(self, role: Role) -> list[Field]:
         return [field for field in self.fields if field.role == role]
@@ -35,9 +62,11 @@ class Schema:
     def inputs(self, *kinds: Kind) -> list[Field]:
         return [field for field in self.having("input") if not kinds or field.kind in kinds]
 
-    def reassign(self, role: Role, name: str | None) -> "Schema":
+    def reassign(self, role: Role, name: str | None) -> Self:
         others = (field for field in self.fields if field.role != role)
-        return Schema((*others, *([] if name is None else [Field(name, "category", role)])))
+        return replace(self, fields=(*others, *([] if name is None else [Field(name, "category", role)])))
 
     def names(self) -> list[str]:
-        return [field.name for field in self.fields if field.role != "unused"]
+        """Those that a header is likely to hold."""
+        channels = (name for field in self.inputs("series") for name in field.form["channels"])
+        return [*(field.name for field in self.fields if field.role != "unused"), *channels]

@@ -10,14 +10,23 @@ from typing import Any
 import numpy as np
 
 from handful import limits
+from handful.data.schema import Kind
 from handful.errors import HandfulError, listing
 from handful.findings import Finding
 from handful.views import Array
 
 
+@dataclass(frozen=True)
+class Unreadable:
+    """Stands in the cell of an item that could not be read."""
+
+    kind: Kind
+    error: str
+
+
 @dataclass
 class Table:
-    """A column is an array of numbers, or of objects: text (empty where blank), or images held in memory."""
+    """A column is an array of numbers, or of objects: text (empty where blank), or items held in memory."""
 
     source: str
     columns: dict[str, Array]
@@ -35,6 +44,13 @@ class Table:
     usual_label: str | None = None
     """The label column by the format's custom."""
     findings: list[Finding] = field(default_factory=list)
+    ids: Array | None = None
+    rows: Array | None = None
+    """Where each row began in the source, from 1. Both are given once the rows are no longer the source's own."""
+    spans: tuple[Array, Array] | None = None
+    """If the rows are windows: where each starts and ends in its recording, which its id names."""
+    settled: bool = False
+    """Whether each row is known to be an example."""
 
     def __post_init__(self) -> None:
         if not self.columns or not len(self):
@@ -47,6 +63,33 @@ class Table:
 
     def with_columns(self, columns: dict[str, Array]) -> "Table":
         return replace(self, columns=self.columns | columns)
+
+    def having(self, columns: dict[str, Array]) -> "Table":
+        return replace(self, columns=columns)
+
+    def arranged(self, columns: dict[str, Array], ids: Array, rows: Array, findings: Iterable[Finding] = ()) -> "Table":
+        """Other rows, from the same source."""
+        return replace(self, columns=columns, ids=ids, rows=rows, findings=[*self.findings, *findings])
+
+    @property
+    def row_numbers(self) -> Array:
+        return np.arange(1, len(self) + 1) if self.rows is None else self.rows
+
+    def given_ids(self, files: str | None = None) -> Array:
+        """The column `id`, else the column of `files`, else the row numbers."""
+        if self.ids is not None:
+            return self.ids
+        named = {name.lower(): name for name in self.columns}
+        name, numbers = named.get("id") or named.get("_id") or files, map(str, self.row_numbers)
+        given = strings(self.columns[name]) if name else [""] * len(self)
+        return objects([cell or number for cell, number in zip(given, numbers, strict=True)])
+
+    def path(self, cell: str) -> Path:
+        path = self.folder / cell
+        return self.folder / cell.replace("\\", "/") if "\\" in cell and not path.exists() else path
+
+    def unused_name(self, name: str) -> str:
+        return self.unused_name(f"{name} values") if self.find(name) else name
 
     def find(self, *names: str) -> str | None:
         """The first of these columns that exists, however its case and spacing were typed."""

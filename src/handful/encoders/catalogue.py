@@ -29,6 +29,10 @@ ENCODERS: Registry[type[Encoder]] = Registry(
         "multilingual-minilm": _TEXT_NETWORK,
         "ngrams": "handful.encoders.ngrams:Ngrams",
         "word-pairs": "handful.encoders.ngrams:WordPairs",
+        "rocket": "handful.encoders.series.rocket:Rocket",
+        "quantiles": "handful.encoders.series.quantiles:Quantiles",
+        "band-powers": "handful.encoders.series.bands:BandPowers",
+        "pretreatments": "handful.encoders.spectra:Pretreatments",
         "table": "handful.encoders.table:TableEncoder",
     },
 )
@@ -81,6 +85,10 @@ def _defaults(field: Field, data: Dataset, options: Options) -> tuple[list[str],
     quick = options.effort == "quick"
     if field.kind == "image":
         return (["visual-words", "texture", "pixels"], []) if quick else (["dinov2-small"], ["resnet-50"])
+    if field.kind == "series":
+        return ["rocket", "quantiles", "band-powers"], []
+    if field.kind == "spectrum":
+        return ["pretreatments"], []
     if field.kind != "text":
         return ["table"], []
     if quick:

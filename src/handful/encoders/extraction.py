@@ -1,7 +1,6 @@
 """Running extractors over a dataset: each item is decoded once, on all cores, unless the cache has it."""
 
 import hashlib
-import os
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -15,8 +14,8 @@ from handful.data.images import image_digest, load_image
 from handful.encoders import cache
 from handful.encoders.base import Encoder, Extractor
 from handful.errors import HandfulError
+from handful.workers import WORKERS, workers
 
-WORKERS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _KEEP_EVERY = 256
 
 
@@ -44,17 +43,13 @@ class _Job:
         self.done: dict[bytes, Features] = {}
 
     def run(self, title: str) -> list[Features]:
-        pool = ThreadPoolExecutor(WORKERS)
-        try:
-            digests = [self._digest(row) for row in range(len(self.items))]
-            first_rows = {digest: row for row, digest in reversed(list(enumerate(digests))) if digest}
-            if self.cached:
-                self.done = cache.look_up([_key(each, digest) for each in self.extractors for digest in first_rows])
-            needed = [each for each in self.extractors if any(_key(each, d) not in self.done for d in first_rows)]
-            if needed:
+        digests = [self._digest(row) for row in range(len(self.items))]
+        first_rows = {digest: row for row, digest in reversed(list(enumerate(digests))) if digest}
+        if self.cached:
+            self.done = cache.look_up([_key(each, digest) for each in self.extractors for digest in first_rows])
+        if needed := [each for each in self.extractors if any(_key(each, d) not in self.done for d in first_rows)]:
+            with workers() as pool:
                 self._compute(title, pool, needed, first_rows)
-        finally:
-            pool.shutdown(cancel_futures=True)
         for row, digest in enumerate(digests):
             if digest:
                 self.errors[row] = self.errors[first_rows[digest]]

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from handful.encoders.extraction import WORKERS
 from handful.errors import HandfulError
 from handful.store.archive import File
 from handful.views import Array
+from handful.workers import WORKERS
 
 
 class Network:

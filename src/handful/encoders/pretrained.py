@@ -16,8 +16,8 @@ import safetensors.numpy
 from handful import progress
 from handful.encoders.cache import networks_folder
 from handful.errors import HandfulError
+from handful.extras import require_extra
 from handful.store.archive import DamagedError, File, State, read_archive, write_archive
-from handful.training import require_training
 from handful.views import Array
 
 
@@ -96,7 +96,7 @@ _UNKNOWN_COST = 30
 def prepared(name: str) -> State:
     """A network's graph, weights, tokenizer and settings. `name` is built in, on the hub, or a folder."""
     if name not in PUBLISHED:
-        require_training(f"the encoder {name}")
+        require_extra("train", f"the encoder {name}")
         return _from_cache(_folder_stamp(Path(name)) if Path(name).is_dir() else name.encode(), lambda: _export(name))
     entry = PUBLISHED[name]
     packed = files("handful.encoders").joinpath("graphs", f"{name}.onnx.gz").read_bytes()

@@ -14,7 +14,7 @@ from handful.data.schema import TEST_SPLITS, Field
 from handful.data.sources import read_table
 from handful.data.table import objects
 from handful.errors import HandfulError
-from handful.explaining.parts import Cell, Parts, Patches, Words
+from handful.explaining.parts import Bands, Cell, Parts, Patches, Stretches, Words
 from handful.model import Model
 from handful.model.pipeline import Pipeline
 from handful.views import Array, squared_distances
@@ -26,6 +26,8 @@ _NEAREST = 4
 @dataclass(frozen=True, repr=False)
 class Explanation:
     id: str
+    label: str
+    """The column that was predicted, if the model has several."""
     prediction: str | float
     confidence: float | None
     parts: dict[str, Parts]
@@ -52,8 +54,13 @@ def explain(
     if not examples.usable.all():
         row = examples.usable.argmin()
         raise HandfulError(f"cannot explain {examples.name_rows([row])}: {examples.errors[row]}; fix or remove it")
-    nearest = _nearest(pipeline, examples, data) if data is not None else [None] * len(examples)
-    explanations = [_explain(pipeline, examples.take(np.array([row])), own) for row, own in enumerate(nearest)]
+    explanations = []
+    for member, label in zip(model.members, model.labels if len(model.labels) > 1 else [""], strict=True):
+        known = member.pipeline.with_features(examples)
+        nearest = _nearest(member.pipeline, known, data) if data is not None else [None] * len(known)
+        explanations += [
+            _explain(member.pipeline, label, known.take(np.array([row])), own) for row, own in enumerate(nearest)
+        ]
     if output is not None:
         from handful.explaining.page import write_explanations
 
@@ -61,7 +68,7 @@ def explain(
     return explanations
 
 
-def _explain(pipeline: Pipeline, example: Dataset, nearest: Dataset | None) -> Explanation:
+def _explain(pipeline: Pipeline, label: str, example: Dataset, nearest: Dataset | None) -> Explanation:
     parts = {field.name: _parts(pipeline, field, example.inputs[field.name][0]) for field in pipeline.schema.inputs()}
     trials = {name: own.trials() for name, own in parts.items()}
     hidings = [{name: np.flatnonzero(trial).tolist()} for name, own in trials.items() for trial in own]
@@ -75,12 +82,25 @@ def _explain(pipeline: Pipeline, example: Dataset, nearest: Dataset | None) -> E
     marks = {name: np.zeros((0, 4)) for name in parts}
     for encoder in pipeline.encoders:
         marks[encoder.column] = np.vstack([marks[encoder.column], encoder.marks(example, int(outputs.argmax()))])
-    return Explanation(example.ids[0], answers["prediction"], answers.get("confidence"), parts, effects, marks, nearest)
+    return Explanation(
+        example.ids[0] if example.starts is None else example.name_rows([0]),
+        label,
+        answers["prediction"],
+        answers.get("confidence"),
+        parts,
+        effects,
+        marks,
+        nearest,
+    )
 
 
 def _parts(pipeline: Pipeline, field: Field, cell: Any) -> Parts:
     if field.kind == "image":
         return Patches(cell)
+    if field.kind == "series":
+        return Stretches(cell)
+    if field.kind == "spectrum":
+        return Bands(cell, field)
     if field.kind == "text":
         return Words(cell)
     if field.kind == "category":
@@ -93,10 +113,8 @@ def outputs_without(
 ) -> Array:
     """The model's outputs for one example, once for each choice of parts to hide."""
     copies = example.take(np.zeros(len(hidings), int))
-    inputs = {
-        name: objects([own.without(hiding.get(name, ())) for hiding in hidings]).astype(example.inputs[name].dtype)
-        for name, own in parts.items()
-    }
+    cells = {name: [own.without(hiding.get(name, ())) for hiding in hidings] for name, own in parts.items()}
+    inputs = {name: (objects if example.inputs[name].dtype == object else np.array)(own) for name, own in cells.items()}
     variants = pipeline.with_features(replace(copies, inputs=inputs, features={}), cached=False)
     return pipeline.task.outputs(pipeline.scores(pipeline.views(variants)))
 

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from handful.data.schema import Schema
-from handful.explaining.parts import Cell, Patches, Words
+from handful.explaining.parts import Cell, Grid, Words
 from handful.report.page import cell_text, data_address, example, picture, write_page
 from handful.validation.metrics import show_number
 from handful.views import Array
@@ -28,9 +28,10 @@ def _item(explanation: "Explanation", schema: Schema) -> dict[str, Any]:
     pictures, texts, cells = [], [], []
     for field in schema.inputs():
         parts, effects = explanation.parts[field.name], explanation.effects[field.name]
-        if isinstance(parts, Patches):
+        if isinstance(parts, Grid):
             marks = (100 * explanation.marks[field.name]).tolist()
-            pictures.append((picture(parts.image, 448), _heat_map(effects.reshape(parts.shape) / largest), marks))
+            heat = _heat_map(effects.reshape(parts.shape) / largest)
+            pictures.append((picture(parts.picture(), 480), heat, marks, parts.caption))
         elif isinstance(parts, Words):
             texts.append(list(zip(parts.phrases, effects / largest, strict=True)))
         elif isinstance(parts, Cell):
@@ -42,6 +43,7 @@ def _item(explanation: "Explanation", schema: Schema) -> dict[str, Any]:
         "name": f"row {explanation.id}" if explanation.id.isdecimal() else explanation.id,
         "answer": f"{prediction} ({confidence:.0%})" if isinstance(prediction, str) else show_number(prediction),
         "top_class": prediction.partition("|")[0] if isinstance(prediction, str) and "|" in prediction else "",
+        "label": explanation.label,
         "unit": "Effect" if confidence is None else "Log odds",
         "pictures": pictures,
         "texts": texts,

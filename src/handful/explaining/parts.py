@@ -3,15 +3,20 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from PIL import Image, ImageFilter
 
 from handful.data.images import load_image
+from handful.data.schema import Field
+from handful.data.signals import Signal, stretched
+from handful.data.spectra import SpectrumForm
+from handful.report.traces import MOST_LANES, trace
 from handful.views import Array
 
-_PATCHES = 64
+_PATCHES, _RANGES = 64, 36
 _MOST_PHRASES = 120
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]\s*|[^\s\u3040-\u30ff\u3400-\u9fff]+\s*")
 
@@ -33,8 +38,35 @@ class Parts(ABC):
         return losses
 
 
-class Patches(Parts):
-    """A grid over a photo. Patches fade into a blur, since a hard edge would itself look like something."""
+class Grid(Parts):
+    """Parts that lie in rows and columns over a picture of the item."""
+
+    shape: tuple[int, int]
+    caption = ""
+
+    @abstractmethod
+    def picture(self) -> Image.Image: ...
+
+    def __len__(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    def mask(self, hidden: Collection[int], size: tuple[int, int]) -> Array:
+        """[row, column] of this size, from 0 to 1. It fades, since a hard edge would itself look like something."""
+        grid = np.isin(np.arange(len(self)), list(hidden)).reshape(self.shape).astype(np.float32)
+        return np.minimum(1.6 * np.asarray(Image.fromarray(grid).resize(size[::-1], Image.Resampling.BILINEAR)), 1)
+
+    def trials(self) -> Array:
+        """Half the parts at a time: where an item repeats its evidence, no single part is missed."""
+        halves = np.random.default_rng(0).random((len(self), len(self))) < 0.5
+        return np.vstack([halves, ~halves])
+
+    def effects(self, losses: Array) -> Array:
+        design = self.trials() - 0.5
+        return np.linalg.solve(design.T @ design + len(self) / 8 * np.eye(len(self)), design.T @ losses)
+
+
+class Patches(Grid):
+    """Of a photo, hidden in a blur."""
 
     def __init__(self, source: Any) -> None:
         self.image = load_image(source).copy()
@@ -44,22 +76,56 @@ class Patches(Parts):
         self.shape = (min(height, round(_PATCHES / across)), across)
         self._blurred = self.image.filter(ImageFilter.GaussianBlur(0.5 * width / across))
 
-    def __len__(self) -> int:
-        return self.shape[0] * self.shape[1]
+    def picture(self) -> Image.Image:
+        return self.image
 
     def without(self, hidden: Collection[int]) -> Image.Image:
-        grid = Image.fromarray(np.isin(np.arange(len(self)), list(hidden)).reshape(self.shape).astype(np.uint8) * 255)
-        mask = grid.resize(self.image.size, Image.Resampling.BILINEAR).point(lambda level: min(255, 1.6 * level))
-        return Image.composite(self._blurred, self.image, mask)
+        mask = (255 * self.mask(hidden, self.image.size[::-1])).astype(np.uint8)
+        return Image.composite(self._blurred, self.image, Image.fromarray(mask))
 
-    def trials(self) -> Array:
-        """Half the patches at a time: where a photo repeats its evidence, no single patch is missed."""
-        halves = np.random.default_rng(0).random((len(self), len(self))) < 0.5
-        return np.vstack([halves, ~halves])
 
-    def effects(self, losses: Array) -> Array:
-        design = self.trials() - 0.5
-        return np.linalg.solve(design.T @ design + len(self) / 8 * np.eye(len(self)), design.T @ losses)
+class Stretches(Grid):
+    """Of each channel of a series, hidden by flattening them to the channel's mean."""
+
+    def __init__(self, signal: Signal) -> None:
+        self.signal, lanes = signal, min(len(signal.values), MOST_LANES)
+        self.shape = (lanes, min(len(signal), max(8, 24 // lanes)))
+        self._lanes = np.arange(len(signal.values)) * lanes // len(signal.values)
+        self._shown = np.unique(self._lanes, return_index=True)[1]
+        if lanes > 1:
+            among = "" if lanes == len(signal.values) else "; each stands for the channels up to the next"
+            self.caption = f"From the top: {', '.join(signal.channels[place] for place in self._shown)}{among}."
+
+    def picture(self) -> Image.Image:
+        return trace(self.signal.values[self._shown], (440, max(160, 40 * self.shape[0])))
+
+    def without(self, hidden: Collection[int]) -> Signal:
+        values, mask = self.signal.values, self.mask(hidden, (self.shape[0], len(self.signal)))[self._lanes]
+        return replace(self.signal, values=values + mask * (values.mean(axis=1, keepdims=True) - values))
+
+
+class Bands(Grid):
+    """Ranges of a spectrum, or of several, hidden by giving them the typical shape between their own two ends."""
+
+    def __init__(self, spectra: Array, field: Field) -> None:
+        self.spectra, self.form = spectra, SpectrumForm(**field.form)
+        self.ranges = np.array_split(np.arange(len(self.form.bands)), min(_RANGES, max(1, len(self.form.bands) // 3)))
+        self.shape, self.caption = (1, len(self.ranges)), f"From {self.form.axis.span}."
+
+    def picture(self) -> Image.Image:
+        return trace(self.spectra[None], (440, 200))
+
+    def without(self, hidden: Collection[int]) -> Array:
+        offsets = self.spectra - self.form.typical
+        for places in (self.ranges[part] for part in hidden):
+            before, after = places[0] - 1, places[-1] + 1
+            ends = [after if before < 0 else before, before if after == offsets.shape[-1] else after]
+            offsets[..., places] = stretched(offsets[..., np.clip(ends, 0, offsets.shape[-1] - 1)], len(places) + 2)[
+                ..., 1:-1
+            ]
+        return offsets + self.form.typical
+
+    trials, effects = Parts.trials, Parts.effects
 
 
 class Words(Parts):

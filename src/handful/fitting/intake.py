@@ -8,12 +8,13 @@ import numpy as np
 from handful.checks.rows import left_out
 from handful.data.binding import bind
 from handful.data.dataset import Dataset
-from handful.data.roles import COMMON_NAMES, infer_schema
-from handful.data.schema import TEST_SPLITS, TRAINING_SPLITS
-from handful.data.sources import read_labelled
+from handful.data.examples import read_examples
+from handful.data.schema import TEST_SPLITS, TRAINING_SPLITS, Schema
+from handful.data.sources import read_table
+from handful.data.table import Table
 from handful.errors import HandfulError
 from handful.findings import Finding
-from handful.options import Options, as_list
+from handful.options import Options
 from handful.tasks import choose_task
 from handful.tasks.base import Task
 
@@ -29,10 +30,14 @@ class Intake:
     findings: list[Finding]
 
 
-def take_in(source: Any, label: Any, test: Any, options: Options) -> Intake:
-    named = [*as_list(options.use), *as_list(options.group), *as_list(options.time)]
-    table, label = read_labelled(source, label, [*COMMON_NAMES, *named])
-    schema = infer_schema(table, label, options)
+def take_in(source: Any, label: Any, test: Any, options: Options) -> list[Intake]:
+    """One for each label."""
+    table, schemas = read_examples(source, label, options)
+    tested = None if test is None else read_table(test, schemas[0].names(), labelled=True)
+    return [_for_label(table, schema, tested, options) for schema in schemas]
+
+
+def _for_label(table: Table, schema: Schema, test: Table | None, options: Options) -> Intake:
     data, findings = bind(table, schema, labelled=True, lenient=True)
 
     held = None
@@ -45,13 +50,13 @@ def take_in(source: Any, label: Any, test: Any, options: Options) -> Intake:
             raise HandfulError(f"no row of {data.source} is marked train; mark some, or use all with --ignore split")
         held, data = data.take(tested) if tested.any() else None, data.take(training)
     if test is not None:
-        held, noted = bind(read_labelled(test, None, schema.names())[0], schema, labelled=True)
+        held, noted = bind(test, schema, labelled=True)
         findings += noted
 
     task = choose_task(data, options.task, classes_declared=table.listed_files or data.label_name in table.categories)
     if not (labelled := task.labelled(data)).any():
         raise HandfulError(f"{data.source}: {data.label_name} is empty in every training row; label some")
-    findings += left_out(data, ~labelled, "without a label", "Label them to have them used.")
+    findings += left_out(data, ~labelled, f"without a label in {data.label_name}", "Label them to have them used.")
     data = data.take(labelled)
     if held is not None and test is None and not task.labelled(held).any():
         findings += left_out(held, held.rows > 0, "marked test but without a label", "Label them to have them scored.")
@@ -59,7 +64,8 @@ def take_in(source: Any, label: Any, test: Any, options: Options) -> Intake:
     if data.times is not None:
         findings += left_out(data, np.isnan(data.times), "without a time", "Fill it in to have them used.")
         data = data.take(~np.isnan(data.times))
-    return Intake(data, held, task, table.dialect, not table.listed_files and not _filed_by_class(data), findings)
+    ordered = not table.listed_files and not data.schema.inputs("series") and not _filed_by_class(data)
+    return Intake(data, held, task, table.dialect, ordered, findings)
 
 
 def _filed_by_class(data: Dataset) -> bool:

@@ -11,10 +11,10 @@ from handful import progress
 from handful.data.dataset import Dataset
 from handful.data.schema import Field
 from handful.encoders.base import Encoder
-from handful.encoders.catalogue import Lineup, encoder_class
+from handful.encoders.catalogue import Lineup, encoder_class, lineups
 from handful.encoders.extraction import extractors_of, with_features
 from handful.fitting.alterations import ALTERATIONS, altered
-from handful.heads import DEFAULT_HEAD, HEADS
+from handful.heads import HEADS
 from handful.heads.altered import WithAltered
 from handful.heads.base import Folds, Problem
 from handful.heads.each_class import ForEachClass
@@ -44,9 +44,10 @@ class Attempt:
 
 
 class Search:
-    def __init__(self, lineups: list[Lineup], options: Options, task: type[Task]) -> None:
-        self.lineups, self.options, self.has_classes = lineups, options, task.has_classes
-        self.heads = {name: HEADS[name]() for name in as_list(options.head) or [DEFAULT_HEAD]}
+    def __init__(self, data: Dataset, options: Options, task: type[Task]) -> None:
+        self.lineups, self.options, self.has_classes = lineups(data, options), options, task.has_classes
+        calibrating = data.schema.inputs("spectrum") == data.schema.inputs() and not task.has_classes
+        self.heads = {name: HEADS[name]() for name in as_list(options.head) or ["kernel", *["pls"] * calibrating]}
         self._variants: dict[tuple[str, tuple[Field, ...]], list[Encoder]] = {}
         self._views: dict[Encoder, list[View]] = {}
 
@@ -56,7 +57,9 @@ class Search:
         return [encoder for lineup in certain for variants in self._members(lineup) for encoder in variants]
 
     def run(self, data: Dataset, task: Task, truth: Array, folds: Folds) -> tuple[Dataset, list[Attempt]]:
-        if any(head.refits for head in self.heads.values()) or any(each.supervised for each in self.certain_encoders()):
+        # Scores for classes are corrected by how their folds were made, so those must be the ones that a head uses.
+        refitting = task.has_classes and any(head.refits for head in self.heads.values())
+        if refitting or any(each.supervised for each in self.certain_encoders()):
             folds = folds.few(truth, self.options.seed)
         attempts: list[Attempt] = []
         for lineup in self.lineups:

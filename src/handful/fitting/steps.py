@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any, get_args
 
+import numpy as np
+
 from handful import progress
 from handful.checks.copies import Copies
 from handful.checks.giveaways import giveaways
@@ -10,36 +12,37 @@ from handful.checks.rows import duplicates, label_errors, unreadable
 from handful.checks.shift import Profile
 from handful.checks.survey import survey_extractors
 from handful.data.dataset import Dataset
-from handful.encoders.catalogue import lineups
 from handful.encoders.extraction import extractors_of, with_features
 from handful.errors import HandfulError, count
+from handful.explaining.wavelengths import telling_wavelengths
 from handful.findings import Finding, FindingKind
+from handful.fitting.folding import folds_for
 from handful.fitting.intake import Intake, take_in
 from handful.fitting.outcome import Outcome
 from handful.fitting.search import Search
-from handful.heads.base import Folds
 from handful.model import Model
 from handful.model.evaluation import evaluate
 from handful.model.pipeline import Pipeline
 from handful.options import Options
 from handful.report.record import Record
 from handful.validation.familiarity import Familiarity
-from handful.validation.folds import joined, make_folds
 from handful.views import Array
 
 
 def fit(data: Any, label: Any = None, *, test: Any = None, **options: Any) -> Model:
     """Learn a model from a folder, a table's path, a frame, a list or an array.
 
-    `label` names the label column, or holds the labels. `test` is other labelled data, scored once. The `options`
-    are those of the command: use, ignore, group, time, task, effort, encoder, head, max_tokens, words, merge,
-    oversize and seed.
+    `label` names the label column or several, or holds the labels. `test` is other labelled data, scored once. The
+    `options` are those of the command.
     """
     settings = Options(**options)
-    intake = take_in(data, label, test, settings)
+    return Model.of([_fit_label(intake, settings) for intake in take_in(data, label, test, settings)])
+
+
+def _fit_label(intake: Intake, settings: Options) -> Model:
     _require_rows(intake.train)
     intake.task(intake.train.take(intake.train.usable))  # labels that will not do are refused before the slow part
-    search = Search(lineups(intake.train, settings), settings, intake.task)
+    search = Search(intake.train, settings, intake.task)
     train = with_features(intake.train, extractors_of(search.certain_encoders()) + survey_extractors(intake.train))
     _require_rows(train)
     intake, train = replace(intake, findings=intake.findings + unreadable(train)), train.take(train.usable)
@@ -47,7 +50,9 @@ def fit(data: Any, label: Any = None, *, test: Any = None, **options: Any) -> Mo
     task = intake.task(train)
     truth = task.truth(train)
     copies, families = Copies.among(train)
-    train, attempts = search.run(train, task, truth, _folds(train, families))
+    folds, noted = folds_for(train, families, task, truth)
+    intake = replace(intake, findings=intake.findings + noted)
+    train, attempts = search.run(train, task, truth, folds)
     with progress.step("Validating"):
         outcome = Outcome(attempts, task, truth)
         pipeline = _finish(outcome, train, copies)
@@ -68,16 +73,14 @@ def _require_rows(data: Dataset) -> None:
         )
 
 
-def _folds(data: Dataset, families: Array) -> Folds:
-    units = joined(len(data), [families, data.groups])
-    if units.max() == 0:
-        cause = "of one group; add another, or fit with --group none" if families.max() else "copies of one; add others"
-        raise HandfulError(f"nothing in {data.source} can be held out, as its examples are all {cause}")
-    return make_folds(units, data.times)
-
-
 def _finish(outcome: Outcome, train: Dataset, copies: Copies) -> Pipeline:
     chosen, trial = outcome.chosen, outcome.trial
+    familiarity = Familiarity.fit(trial.problem, outcome.task.doubt(trial.nested[0]))
+    distances = np.full(len(train), np.nan)
+    distances[Familiarity.sample(trial.problem)] = familiarity.usual_distances
+    truth, distances = outcome.truth[outcome.scored], distances[outcome.scored]
+    known = ~np.isnan(distances)
+    outcome.task.calibrate_distance(truth[known], outcome.outputs[known], distances[known])
     return Pipeline(
         schema=train.schema,
         task=outcome.task,
@@ -85,7 +88,7 @@ def _finish(outcome: Outcome, train: Dataset, copies: Copies) -> Pipeline:
         head=chosen.head,
         predictor=trial.finish(),
         coding=chosen.coding,
-        familiarity=Familiarity.fit(trial.problem, outcome.task.doubt(trial.nested[0])),
+        familiarity=familiarity,
         copies=copies,
         profile=Profile.of(train),
     )
@@ -105,6 +108,7 @@ def _record(intake: Intake, train: Dataset, families: Array, outcome: Outcome, p
         *pipeline.findings(train),
         *(evaluation.findings if evaluation else ()),
     ]
+    telling = [telling_wavelengths(pipeline, train, field) for field in train.schema.inputs("spectrum")]
     return Record(
         data=validated,
         rows=len(train),
@@ -122,6 +126,7 @@ def _record(intake: Intake, train: Dataset, families: Array, outcome: Outcome, p
         ranking=outcome.ranking(),
         candidates=outcome.candidates(),
         views=outcome.view_shares(),
-        encoder_figures=outcome.encoder_figures(train),
+        encoder_figures=[*(plot for _, plot in telling), *outcome.encoder_figures(train)],
+        wavelengths=[name for names, _ in telling for name in names],
         findings=sorted(findings, key=lambda finding: get_args(FindingKind).index(finding.kind)),
     )

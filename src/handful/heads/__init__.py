@@ -8,7 +8,7 @@ HEADS: Registry[type[Head]] = Registry(
     {
         "kernel": "handful.heads.ridge:KernelRidge",
         "ridge": "handful.heads.ridge:LinearRidge",
+        "pls": "handful.heads.pls:PartialLeastSquares",
         "svm": "handful.heads.svm:SupportVectors",
     },
 )
-DEFAULT_HEAD = "kernel"

@@ -11,8 +11,6 @@ import numpy as np
 from handful.store.archive import State
 from handful.views import Array, View
 
-_FEW = 5
-
 
 @dataclass(frozen=True)
 class Folds:
@@ -49,7 +47,7 @@ class Folds:
         splits = self.splits[..., rows]
         return Folds(units, splits[splits.sum(axis=2).min(axis=1) > 0], self.forward)
 
-    def few(self, targets: Array, seed: int) -> "Folds":
+    def few(self, targets: Array, seed: int, number: int = 5) -> "Folds":
         """As explicit splits, for whatever must really be refitted. Units are dealt out so that folds are alike."""
         if self.splits is not None:
             return self
@@ -59,7 +57,7 @@ class Folds:
             targets[first, 0] if targets.shape[1] == 1 else (targets[first] / (targets.sum(axis=0) + 1)).argmax(axis=1)
         )
         order = np.lexsort([np.random.default_rng(seed).random(len(first)), kinds])
-        tests = (np.argsort(order) % _FEW)[self.units] == np.arange(min(_FEW, len(first)))[:, None]
+        tests = (np.argsort(order) % number)[self.units] == np.arange(min(number, len(first)))[:, None]
         return Folds(self.units, np.stack([~tests, tests], axis=1))
 
 

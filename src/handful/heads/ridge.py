@@ -9,7 +9,7 @@ import numpy as np
 
 from handful.heads.base import Candidate, Head, Predictor, Problem
 from handful.heads.kernels import Mixture, Term, mix, similarity, term_kernels
-from handful.heads.spectral import Spectrum
+from handful.heads.spectral import Eigenbasis
 from handful.store.archive import State
 from handful.views import Array, Matrix, View, squared_distances, squared_lengths
 
@@ -77,17 +77,17 @@ class KernelRidge(Head):
     ) -> list[Candidate]:
         likeness = _likeness(problem.views, _name_weights(problem.views), problem.targets.shape)
         candidates = []
-        for name, spectrum in zip(mixtures, _spectra(problem, list(mixtures.values())), strict=True):
+        for name, eigenbasis in zip(mixtures, _eigenbases(problem, list(mixtures.values())), strict=True):
             mixture = mixtures[name]
             shares = np.bincount([view for view, _ in mixture], list(mixture.values()), len(problem.views))
             for strength in strengths:
                 start = strength * likeness
                 rest = problem.targets - start
-                held_out = spectrum.held_out(rest, penalties, problem.folds)
+                held_out = eigenbasis.held_out(rest, penalties, problem.folds)
                 held_out += start
                 for penalty, scores in zip(penalties, held_out, strict=True):
                     title = f"{name}, penalty {penalty:g}" + (f", class names {strength:g}" if strength else "")
-                    setting = _Setting(mixture, penalty, strength, *spectrum.solve(rest, penalty))
+                    setting = _Setting(mixture, penalty, strength, *eigenbasis.solve(rest, penalty))
                     candidates.append(Candidate(title, scores, shares, setting))
         return candidates
 
@@ -148,19 +148,24 @@ class _RidgePredictor(Predictor):
                 scores += view.values @ part.weights
             if part.terms:
                 distances = squared_distances(view.values, part.rows)
-                scores += sum(similarity(distances, bend) @ coefficients for bend, coefficients in part.terms)
+                for bend, coefficients in part.terms:
+                    scores += similarity(distances, bend) @ coefficients.astype(distances.dtype, copy=False)
         return scores
 
     def state(self) -> State:
         return {"parts": [vars(part) for part in self.parts], "intercept": self.intercept}
 
 
-def _spectra(problem: Problem, mixtures: list[Mixture]) -> Iterator[Spectrum]:
+def linear_predictor(weights: Sequence[Array | None], intercept: Array) -> Predictor:
+    return _RidgePredictor([_Part(None, [], own) for own in weights], intercept)
+
+
+def _eigenbases(problem: Problem, mixtures: list[Mixture]) -> Iterator[Eigenbasis]:
     terms = list(dict.fromkeys(term for mixture in mixtures for term in mixture))
     values, landmarks = [view.values for view in problem.views], _landmarks(problem)
     if len(problem) <= FULL_SEARCH_ROWS:
         kernels = term_kernels(terms, values, values)
-        yield from (Spectrum.exact(mix(kernels, mixture)) for mixture in mixtures)
+        yield from (Eigenbasis.exact(mix(kernels, mixture)) for mixture in mixtures)
         return
     anchors = [matrix[landmarks] for matrix in values]
     for mixture in mixtures:
@@ -169,7 +174,9 @@ def _spectra(problem: Problem, mixtures: list[Mixture]) -> Iterator[Spectrum]:
             block = [matrix[start : start + _BLOCK] for matrix in values]
             kernel[start : start + _BLOCK] = mix(term_kernels(list(mixture), block, anchors), mixture)
         yield (
-            Spectrum.exact(kernel) if len(landmarks) == len(problem) else Spectrum.through_landmarks(kernel, landmarks)
+            Eigenbasis.exact(kernel)
+            if len(landmarks) == len(problem)
+            else Eigenbasis.through_landmarks(kernel, landmarks)
         )
 
 

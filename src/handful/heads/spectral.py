@@ -12,7 +12,7 @@ _BLOCK = 2048
 
 
 @dataclass(frozen=True)
-class Spectrum:
+class Eigenbasis:
     basis: Array
     """[row, rank]: orthonormal, and orthogonal to the constant."""
     values: Array
@@ -22,14 +22,14 @@ class Spectrum:
     """The training rows' mean similarity to each landmark."""
 
     @classmethod
-    def exact(cls, kernel: Array) -> "Spectrum":
+    def exact(cls, kernel: Array) -> "Eigenbasis":
         """Every row is a landmark."""
         values, vectors = _positive_part(_centred(kernel))
         basis = vectors.astype(kernel.dtype, order="C")
         return cls(basis, values, basis, kernel.mean(axis=0, dtype=float))
 
     @classmethod
-    def through_landmarks(cls, kernel: Array, landmarks: Array) -> "Spectrum":
+    def through_landmarks(cls, kernel: Array, landmarks: Array) -> "Eigenbasis":
         """The Nyström method, in time linear in the rows. `kernel` is [row, landmark]; it becomes the basis."""
         tolerance = np.finfo(kernel.dtype).eps * 10
         values, whiten = _positive_part(_centred(kernel[landmarks]), tolerance)
@@ -51,27 +51,30 @@ class Spectrum:
 
     def held_out(self, targets: Array, penalties: Sequence[float], folds: Folds) -> Array:
         """[penalty, row, output]: exactly what refitting without each row's fold would predict for it."""
-        if folds.splits is not None:
-            scores = np.zeros((len(penalties), *targets.shape))
-            for train, test in folds.splits:
-                scores[:, test] = self._refit(targets, penalties, train, test)
-            return scores
-
         basis, rows = self.basis, len(targets)
-        centred, targets = (targets - targets.mean(axis=0)).astype(basis.dtype), targets.astype(basis.dtype)
+        centred, rounded = (targets - targets.mean(axis=0)).astype(basis.dtype), targets.astype(basis.dtype)
         kept = (self.values / (self.values + np.array(penalties)[:, None])).astype(basis.dtype)
         projected = basis.T @ centred
         residuals = np.stack([centred - basis @ (projected * share[:, None]) for share in kept])
+
+        def without(out: Array, test: Array) -> Array:
+            """For the `test` rows, from a fit without the rows `out`, which include them."""
+            if len(out) > max(min(basis.shape[1], rows // 3), 50) or folds.forward:
+                return self._refit(targets, penalties, ~np.isin(np.arange(rows), out), test)
+            hat = (basis[out] * kept[:, None]) @ basis[out].T + 1 / rows
+            return (rounded[out] - np.linalg.solve(np.eye(len(out)) - hat, residuals[:, out]))[:, np.isin(out, test)]
+
+        if folds.splits is not None:
+            scores = np.zeros((len(penalties), *targets.shape))
+            for train, test in folds.splits:
+                scores[:, test] = without(np.flatnonzero(~train), np.flatnonzero(test))
+            return scores
         blocks = (np.square(basis[start : start + _BLOCK]) @ kept.T for start in range(0, rows, _BLOCK))
         leverage = np.vstack(list(blocks)).T + 1 / rows
-        scores = targets - residuals / np.maximum(1 - leverage, 1e-12)[..., None]
-        if folds.units.max() + 1 < rows:
-            for unit in folds.members():
-                if len(unit) > max(basis.shape[1], 50):
-                    scores[:, unit] = self._refit(targets, penalties, folds.units != folds.units[unit[0]], unit)
-                elif len(unit) > 1:
-                    hat = (basis[unit] * kept[:, None]) @ basis[unit].T + 1 / rows
-                    scores[:, unit] = targets[unit] - np.linalg.solve(np.eye(len(unit)) - hat, residuals[:, unit])
+        scores = rounded - residuals / np.maximum(1 - leverage, 1e-12)[..., None]
+        for unit in folds.members() if folds.units.max() + 1 < rows else ():
+            if len(unit) > 1:
+                scores[:, unit] = without(unit, unit)
         return scores
 
     def _refit(self, targets: Array, penalties: Sequence[float], train: Array, test: Array) -> Array:

@@ -32,7 +32,7 @@ def answer(pipeline: Pipeline, data: Dataset, probabilities: bool, min_confidenc
     if min_confidence is not None and not 0 <= min_confidence <= 1:
         raise HandfulError(f"--min-confidence is {min_confidence:g}; give a probability from 0 to 1")
 
-    outputs, unfamiliarity = np.tile(task.baseline()[1], (len(data), 1)), np.zeros(len(data))
+    outputs, (unfamiliarity, distances) = np.tile(task.baseline()[1], (len(data), 1)), np.zeros((2, len(data)))
     errors, findings = data.errors.copy(), []
     for start in range(0, len(data), _CHUNK):
         chunk = pipeline.with_features(data.take(slice(start, start + _CHUNK)))
@@ -41,16 +41,17 @@ def answer(pipeline: Pipeline, data: Dataset, probabilities: bool, min_confidenc
             chunk = chunk.take(chunk.usable)
             inference = pipeline.infer(chunk)
             outputs[rows], unfamiliarity[rows] = inference.outputs, inference.unfamiliarity
+            distances[rows] = inference.distances
             findings += pipeline.findings(chunk)
 
-    found = task.answers(outputs) | {"unfamiliar": unfamiliarity > 1}
+    found = task.answers(outputs, distances) | {"unfamiliar": unfamiliarity > 1}
     extra = {f"p({name})": column for name, column in zip(task.classes, outputs.T, strict=False)}
     extra = extra | {"unfamiliarity": unfamiliarity} if probabilities else {}
     answered = errors == ""
     columns = {name: _cells(values, answered) for name, values in found.items()}
     if min_confidence is not None:
         columns["prediction"] = _cells(found["prediction"], answered & (found["confidence"] >= min_confidence))
-    columns = {"id": data.ids.tolist(), **columns, "error": _cells(errors, ~answered)}
+    columns = {**data.places(), **columns, "error": _cells(errors, ~answered)}
     return Answers(columns | {name: _cells(values, answered) for name, values in extra.items()}, findings)
 
 

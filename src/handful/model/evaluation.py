@@ -1,6 +1,6 @@
 """Scoring a model on labelled data that it did not learn from."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,8 @@ class Evaluation:
     """The headline metric without the rows that were also in training, if some were."""
     shift: Shift
     findings: list[Finding]
+    labels: dict[str, "Evaluation"] = field(default_factory=dict)
+    """For a model of several labels, each one's. The rest is then about the first that the data has."""
 
     @property
     def metrics(self) -> dict[str, float]:
@@ -37,7 +39,8 @@ class Evaluation:
         return {name: {"low": score.low, "high": score.high} for name, score in self.scores.by_metric.items()}
 
     def to_json(self) -> dict[str, Any]:
-        own = {name: value for name, value in asdict(self).items() if name != "scores"}
+        own = {name: value for name, value in asdict(self).items() if name not in ("scores", "labels")}
+        own |= {"labels": {name: each.to_json() for name, each in self.labels.items()}} if self.labels else {}
         scores = {"metrics": self.metrics, "intervals": self.intervals, "baselines": self.scores.baselines}
         return scores | {"rows": self.scores.rows} | own
 
@@ -59,11 +62,12 @@ def evaluate(pipeline: Pipeline, data: Dataset, training: Dataset | None = None)
 
     truth, inference = task.truth(data), pipeline.infer(data)
     seen, families = pipeline.copies.match(data, training)
-    units = joined(len(data), [families, data.groups])
+    units = joined(len(data), [families, data.groups, data.recordings])
+    related = joined(len(data), [families, data.recordings])
     scores = task.score(truth, inference.outputs, units)
 
     def score_of(rows: Array) -> Score:
-        return score(scores.headline.metric, task.metric, truth[rows], inference.outputs[rows], families[rows])
+        return score(scores.headline.metric, task.metric, truth[rows], inference.outputs[rows], related[rows])
 
     overlaps = {"copies or near copies of training rows": seen}
     if training and training.groups is not None and data.groups is not None:

@@ -8,7 +8,7 @@ import numpy as np
 from handful.checks.copies import Copies
 from handful.checks.shift import Profile
 from handful.data.dataset import Dataset
-from handful.data.schema import Field, Schema
+from handful.data.schema import Schema
 from handful.encoders.base import Encoder
 from handful.encoders.catalogue import restore_encoder, store_encoder
 from handful.encoders.extraction import extractors_of, with_features
@@ -71,6 +71,7 @@ class Pipeline:
     def state(self) -> State:
         return {
             "columns": self.schema.fields,
+            "arrangement": self.schema.arrangement,
             "parts": {
                 "task": {"kind": self.task.key, "coding": self.coding, "state": self.task.state()},
                 "encoders": [store_encoder(encoder) for encoder in self.encoders],
@@ -87,7 +88,7 @@ class Pipeline:
 
     @classmethod
     def restore(cls, state: State) -> "Pipeline":
-        schema = Schema(tuple(Field(**field) for field in state["columns"]))
+        schema = Schema.restore(state["columns"], state["arrangement"])
         parts = state["parts"]
         task, head = parts["task"], parts["head"]
         learner = HEADS[head["kind"]]()

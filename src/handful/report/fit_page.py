@@ -1,5 +1,6 @@
 """The report of a fit."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,24 +14,25 @@ from handful.report.record import Record
 _MISTAKES = 12
 
 
-def write_report(path: Path, record: Record) -> None:
+def write_report(path: Path, records: Sequence[Record]) -> None:
+    write_page(path, "fit.html", title=path.stem, fits=[_section(record) for record in records])
+
+
+def _section(record: Record) -> dict[str, Any]:
     task = record.task
     figures = [*task.figures(record.truth, record.outputs), *_learning_curve(record), *record.encoder_figures]
-    write_page(
-        path,
-        "fit.html",
-        title=path.stem,
-        record=record,
-        metric=task.metric,
-        trivial=task.baseline()[0],
-        warning=summary.warning(task, record.scores),
-        method=summary.method(record),
-        reading=summary.reading_lines(record),
-        privacy=summary.privacy_note(record.data.schema),
-        figures=[_all_scores(record), *figures],
-        choices=_choices(record),
-        mistakes=_mistakes(record),
-    )
+    return {
+        "record": record,
+        "metric": task.metric,
+        "trivial": task.baseline()[0],
+        "warning": summary.warning(task, record.scores),
+        "method": summary.method(record),
+        "reading": summary.reading_lines(record),
+        "privacy": summary.privacy_note(record.data.schema),
+        "figures": [_all_scores(record), *figures],
+        "choices": _choices(record),
+        "mistakes": _mistakes(record),
+    }
 
 
 def _all_scores(record: Record) -> Listing:

@@ -10,9 +10,11 @@ from PIL import Image
 
 from handful.data.dataset import Dataset
 from handful.data.images import ImageSource, load_image
+from handful.data.schema import LEADING, TABULAR, Kind
 from handful.data.table import number_text
 from handful.errors import HandfulError, shorten
 from handful.report.plots import lay_out
+from handful.report.traces import trace
 from handful.store.files import write_file
 
 _MARK = b'<meta name="generator" content="handful">'
@@ -61,13 +63,19 @@ def data_address(image: Image.Image, encoding: str) -> str:
 def example(data: Dataset, row: int) -> dict[str, Any]:
     """One row, as the `card` macro shows it."""
     cells = {field.name: (field.kind, data.inputs[field.name][row]) for field in data.schema.inputs()}
-    images = [cell for kind, cell in cells.values() if kind == "image"]
+    drawn = next(((kind, cell) for kind, cell in cells.values() if kind in LEADING), None)
     return {
         "name": shorten(data.name_rows([row]), 44),
-        "picture": picture(images[0]) if images else None,
+        "picture": drawn and _drawing(*drawn),
         "text": shorten(" ".join(cell for kind, cell in cells.values() if kind == "text"), 320),
-        "cells": {name: cell_text(kind, cell) for name, (kind, cell) in cells.items() if kind not in ("image", "text")},
+        "cells": {name: cell_text(kind, cell) for name, (kind, cell) in cells.items() if kind in TABULAR},
     }
+
+
+def _drawing(kind: Kind, cell: Any) -> str | None:
+    if kind == "image":
+        return picture(cell)
+    return data_address(trace(cell.values[:6] if kind == "series" else cell[None], (256, 160)), "png")
 
 
 def cell_text(kind: str, cell: Any) -> str:

@@ -42,12 +42,15 @@ class Record:
     candidates: list[Ranked]
     views: dict[str, float]
     encoder_figures: list[Figure]
+    wavelengths: list[str]
+    """The ranges that matter most, if the input is a spectrum."""
     findings: list[Finding]
 
     def to_json(self) -> dict[str, Any]:
         return {
             "rows": self.rows,
             "ranking": [{"name": each.name, "value": each.value, "cost": each.amount} for each in self.ranking],
+            **({"wavelengths": self.wavelengths} if self.wavelengths else {}),
             "random_split": self.random_split,
             "learning_curve": self.curve and asdict(self.curve),
         }

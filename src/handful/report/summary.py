@@ -1,6 +1,8 @@
 """Results in sentences. The terminal and the report say the same things."""
 
-from handful.data.schema import TABULAR, Role, Schema
+from handful.data.schema import TABULAR, Field, Role, Schema
+from handful.data.spectra import SpectrumForm
+from handful.encoders.series.channels import landmarks
 from handful.errors import count, listing
 from handful.report.record import Record
 from handful.tasks.base import Task
@@ -62,28 +64,48 @@ def reading_lines(record: Record) -> list[Line]:
 
 
 def input_lines(schema: Schema) -> list[Line]:
-    lines = [("Inputs", listing((f"{field.name} ({field.kind})" for field in schema.inputs()), 8))]
+    lines = [("Inputs", listing(map(_described, schema.inputs()), 8))]
+    for field in schema.inputs("series"):
+        lines += [("Channels", listing(field.form["channels"], 12))] * field.form["named"]
+    if (plan := schema.arrangement).series:
+        lines.append(
+            ("Recordings", f"by {listing(plan.series)}" + (f", in the order of {plan.time}" if plan.time else ""))
+        )
+    if plan.window:
+        lines.append(("Windows", f"of {plan.window}, each an example; --window changes that"))
     roles: tuple[Role, ...] = ("group", "time", "split")
-    lines += [(role.title(), field.name) for role in roles if (field := schema.one(role))]
-    if unused := schema.having("unused"):
+    lines += [(role.title(), own.name) for role in roles if (own := schema.one(role))]
+    if unused := [field for field in schema.having("unused") if field.name not in (*plan.series, plan.time)]:
         lines.append(
             ("Unused", listing((f"{field.name} ({field.reason})" for field in unused), 6) + "; --use adds one")
         )
     return lines
 
 
+def _described(field: Field) -> str:
+    if field.kind == "spectrum":
+        return f"{field.name} ({len(field.form['bands']):,} bands, {SpectrumForm(**field.form).axis.span})"
+    if field.kind == "series":
+        channels, rate = field.form["channels"], field.form["rate"]
+        what = f"a track of {len(points)} landmarks" if (points := landmarks(channels)) else "series"
+        return f"{field.name} ({what}, {count(len(channels), 'channel')}{f' at {rate:.4g} Hz' if rate else ''})"
+    return f"{field.name} ({field.kind})"
+
+
 def method(record: Record) -> str:
     folds = record.folds
     if folds.splits is not None and not folds.forward:
+        if not folds.splits.any(axis=1).all():
+            return f"leaving out each of {len(folds.splits)} blocks of time in turn, with a gap around it"
         return f"leaving out each of {len(folds.splits)} folds in turn"
     if folds.splits is not None:
         return f"predicting {count(len(folds.splits), 'period')}, each from the rows before it"
     units = int(folds.units.max()) + 1
     if units == record.rows:
         return "leaving out each example in turn"
-    return (
-        f"leaving out each of {units:,} {'groups' if record.data.groups is not None else 'distinct examples'} in turn"
-    )
+    data = record.data
+    what = "groups" if data.groups is not None else "distinct examples" if data.recordings is None else "recordings"
+    return f"leaving out each of {units:,} {what} in turn"
 
 
 def doubling(record: Record) -> str | None:
@@ -101,10 +123,15 @@ def result_lines(record: Record) -> list[Line]:
     lines.append(("", f"by {method(record)}; intervals are 90%"))
     if record.random_split is not None:
         lines.append(("", f"a random split would have claimed {task.metric.show(record.random_split)}"))
-    return lines + (score_lines("Test", task, record.test, names) if record.test else [])
+    lines += score_lines("Test", task, record.test, names) if record.test else []
+    return lines + [("Telling", f"the bands {', '.join(record.wavelengths)}")] * bool(record.wavelengths)
 
 
 def privacy_note(schema: Schema) -> str | None:
     if schema.inputs(*TABULAR):
         return "The model holds scaled training rows, from which the table's values can be recovered."
+    if schema.inputs("spectrum"):
+        return "The model holds the main components of its training spectra, from which those can be roughly recovered."
+    if schema.inputs("series"):
+        return "The model holds quantiles and slopes of its training series, from which their shapes can be recovered."
     return None

@@ -2,7 +2,8 @@
 
 import os
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from handful.errors import HandfulError
@@ -14,23 +15,31 @@ def partial_name(path: Path) -> Path:
     return path.with_name(f".{secrets.token_hex(6)}{PARTIAL}")
 
 
-def write_file(path: Path, content: bytes) -> None:
-    """A reader, or a crash, sees the old file or the new one."""
+@contextmanager
+def writing(path: Path) -> Iterator[Path]:
+    """Yields a file to fill, which then takes the place of `path`. A reader, or a crash, sees the old or the new."""
     partial = partial_name(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("xb") as file:
-            if path.exists():
-                partial.chmod(path.stat().st_mode)  # a private file stays private
-            file.write(content)
-            file.flush()
+        partial.touch(
+            path.stat().st_mode | 0o600 if path.exists() else 0o666, exist_ok=False
+        )  # a private file stays private
+        yield partial
+        with partial.open("rb+") as file:
             os.fsync(file.fileno())
+        if path.exists():
+            partial.chmod(path.stat().st_mode)
         partial.replace(path)
     except OSError as error:
         raise cannot_write(path, error) from error
     finally:
         if partial.exists():
             partial.unlink()
+
+
+def write_file(path: Path, content: bytes) -> None:
+    with writing(path) as partial:
+        partial.write_bytes(content)
 
 
 def cannot_write(path: Path, error: OSError) -> HandfulError:

@@ -66,6 +66,9 @@ class Task(ABC):
     def calibrate(self, truth: Array, scores: Array, coding: str) -> None:
         """Fit `outputs` and the 90% answers to held-out scores."""
 
+    def calibrate_distance(self, truth: Array, outputs: Array, distances: Array) -> None:  # noqa: B027
+        """Learn from held-out rows how errors grow with the distance to the nearest training row."""
+
     @abstractmethod
     def outputs(self, scores: Array) -> Array: ...
 
@@ -74,7 +77,7 @@ class Task(ABC):
         return np.zeros(len(scores))
 
     @abstractmethod
-    def answers(self, outputs: Array) -> dict[str, Array]:
+    def answers(self, outputs: Array, distances: Array | None = None) -> dict[str, Array]:
         """The columns of `predict`, starting with `prediction`."""
 
     @abstractmethod

@@ -67,7 +67,7 @@ class Classify(ClassTask):
     def outputs(self, scores: Array) -> Array:
         return softmax(self._evidence(scores) @ self.logit)
 
-    def answers(self, outputs: Array) -> dict[str, Array]:
+    def answers(self, outputs: Array, distances: Array | None = None) -> dict[str, Array]:
         return {
             "prediction": np.array(self.classes, object)[outputs.argmax(axis=1)],
             "confidence": outputs.max(axis=1),

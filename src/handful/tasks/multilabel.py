@@ -53,7 +53,7 @@ class Multilabel(ClassTask):
         """Never none: every training row had a label."""
         return (outputs >= self.threshold) | top_choice(outputs)
 
-    def answers(self, outputs: Array) -> dict[str, Array]:
+    def answers(self, outputs: Array, distances: Array | None = None) -> dict[str, Array]:
         chosen = self._chosen(outputs)
         return {
             "prediction": self.joined(chosen, outputs),

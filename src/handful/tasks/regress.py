@@ -16,6 +16,7 @@ from handful.views import Array
 _LOG = "log of the label"
 _SKEWED = 1.0
 _GROSS = 10
+_FEWEST_FOR_GROWTH = 30
 
 
 class Regress(Task):
@@ -25,7 +26,8 @@ class Regress(Task):
         values = self.truth(data)
         if values.min() == values.max():
             raise HandfulError(f"{data.source}: {data.label_name} is {values.min():g} in every row; add other values")
-        self.classes = []
+        self.classes, self.from_spectra = [], bool(data.schema.inputs("spectrum"))
+        self.growth, self.usual_distance = 0.0, 1.0
         self.mean, self.lowest, self.highest = float(values.mean()), float(values.min()), float(values.max())
         self.typical = float(np.exp(np.log(values).mean())) if self.lowest > 0 else 1.0
 
@@ -53,11 +55,30 @@ class Regress(Task):
         return self.typical * np.log(np.maximum(truth, self.lowest / 100)) if coding else truth
 
     def decode(self, scores: Array, coding: str) -> Array:
-        return np.exp(np.minimum(scores / self.typical, np.log(3 * self.highest))) if coding else scores
+        if not coding:
+            return scores
+        return np.exp(np.clip(scores / self.typical, np.log(self.lowest / 3), np.log(3 * self.highest)))
 
     def calibrate(self, truth: Array, scores: Array, coding: str) -> None:
         self.coding = coding
         self.reach = conformal_bound(np.abs(self._residuals(truth, scores)))
+
+    def calibrate_distance(self, truth: Array, outputs: Array, distances: Array) -> None:
+        """The likeliest power under Laplace errors. Growth must earn its place, or few rows would show some by luck."""
+        if len(truth) < _FEWEST_FOR_GROWTH or not np.median(distances) > 0:
+            return
+        errors, self.usual_distance = np.abs(self._residuals(truth, outputs)), float(np.median(distances))
+
+        def misfit(growth: float) -> float:
+            widths = self._widening(distances, growth)
+            return len(errors) * np.log(np.mean(errors / widths) + 1e-300) + np.log(widths).sum() + 2 * growth
+
+        self.growth = min((0.0, 0.5, 1.0, 1.5), key=misfit)
+        if self.growth:
+            self.reach = conformal_bound(errors / self._widening(distances, self.growth))
+
+    def _widening(self, distances: Array, growth: float) -> Array:
+        return np.minimum((1 + distances / self.usual_distance) / 2, 4) ** growth
 
     def _residuals(self, truth: Array, outputs: Array) -> Array:
         return (self.encode(truth, self.coding) - self.encode(outputs, self.coding))[:, 0]
@@ -65,15 +86,20 @@ class Regress(Task):
     def outputs(self, scores: Array) -> Array:
         return scores
 
-    def answers(self, outputs: Array) -> dict[str, Array]:
+    def answers(self, outputs: Array, distances: Array | None = None) -> dict[str, Array]:
         values = outputs[:, 0]
+        reach = self.reach * (1 if distances is None else self._widening(distances, self.growth))
         if self.coding:
-            factor = np.exp(self.reach / self.typical)
+            factor = np.exp(reach / self.typical)
             return {"prediction": values, "low": values / factor, "high": values * factor}
-        return {"prediction": values, "low": values - self.reach, "high": values + self.reach}
+        return {"prediction": values, "low": values - reach, "high": values + reach}
 
     def metrics(self) -> dict[str, Metric]:
-        return {"rmse": metrics.RMSE, "mae": metrics.MAE, "r2": metrics.R2}
+        usual = {"rmse": metrics.RMSE, "mae": metrics.MAE, "r2": metrics.R2}
+        return usual | {"rpd": metrics.RPD} if self.from_spectra else usual
+
+    def headline_metrics(self) -> list[str]:
+        return ["rmse", "r2", "rpd"] if self.from_spectra else ["rmse"]
 
     def baseline(self) -> tuple[str, Array]:
         return "always answering the mean", np.array([self.mean])

@@ -28,9 +28,14 @@ class Familiarity:
     typical: float = 0.0
     bound: float = 1.0
 
+    @staticmethod
+    def sample(problem: Problem) -> Array:
+        """The rows that are kept, and that `usual_distances` belong to."""
+        return np.sort(np.random.default_rng(problem.seed).permutation(len(problem))[:_MOST_ROWS])
+
     @classmethod
     def fit(cls, problem: Problem, doubts: Array) -> "Familiarity":
-        sample = np.sort(np.random.default_rng(problem.seed).permutation(len(problem))[:_MOST_ROWS])
+        sample = cls.sample(problem)
         views = [view.take(sample) for view in problem.views]
         dense = [isinstance(view.values, np.ndarray) for view in views]
         familiarity = cls(

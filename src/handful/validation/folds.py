@@ -8,7 +8,7 @@ from handful.errors import HandfulError
 from handful.heads.base import Folds
 from handful.views import Array
 
-_PERIODS = 6
+_PERIODS, _BLOCKS = 6, 10
 
 
 def components(size: int, first: Array, second: Array) -> Array:
@@ -47,3 +47,16 @@ def make_folds(units: Array, times: Array | None) -> Folds:
             "no period has earlier rows of other groups to learn from; leave out --time, or add --group none"
         )
     return Folds(units, np.array(splits), forward=True)
+
+
+def in_blocks(stretches: Array, gap: int) -> Folds:
+    """Each stretch of rows in time order is cut into blocks, and `gap` rows around a held-out block are left out."""
+    blocks, near = np.zeros(len(stretches), int), np.zeros((_BLOCKS, len(stretches)), bool)
+    for rows in Folds(stretches).members():
+        places = np.arange(len(rows))
+        blocks[rows] = places * _BLOCKS // len(rows)
+        for block in np.unique(blocks[rows]):
+            own = places[blocks[rows] == block]
+            near[block, rows] = (places >= own[0] - gap) & (places <= own[-1] + gap)
+    splits = [(~near[block], blocks == block) for block in np.unique(blocks)]
+    return Folds(np.unique(blocks, return_inverse=True)[1], np.array(splits))

@@ -63,11 +63,12 @@ def score(
         low, high = _wilson(value, max(rows, 1), reach)
         return Score(name, value, low, 1 - (1 - high) * kept_errors)
     # Errors are positive and skewed, so the interval is even on a log scale.
-    distance, partial = (value, partial) if metric.scale == "error" else (1 - value, 1 - partial)
+    positive = metric.scale != "up to one"
+    distance, partial = (value, partial) if positive else (1 - value, 1 - partial)
     spread = np.log(np.maximum(partial, 1e-12)).std() * np.sqrt(len(partial) - 1)
     spread = max(spread, _LEAST_SPREAD / np.sqrt(len(truth)))
     low, high = (float(distance * np.exp(side * min(reach * spread, 5))) for side in (-1, 1))
-    return Score(name, value, low, high) if metric.scale == "error" else Score(name, value, 1 - high, 1 - low)
+    return Score(name, value, low, high) if positive else Score(name, value, 1 - high, 1 - low)
 
 
 def is_clear_gain(metric: Metric, own: Score, truth: Array, outputs: Array, trivial: Array, units: Array) -> bool:

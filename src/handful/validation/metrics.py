@@ -17,14 +17,14 @@ def show_number(value: float) -> str:
 class Metric:
     title: str
     compute: Callable[[Array, Array], float]
-    scale: Literal["share", "error", "up to one"] = "share"
+    scale: Literal["share", "error", "up to one", "ratio"] = "share"
     rowwise: Callable[[Array, Array], Array] | None = None
     """Given where the metric is a plain mean over rows."""
 
     def show(self, value: float) -> str:
         if self.scale == "share":
             return f"{value:.1%}"
-        return show_number(value) if self.scale == "error" else f"{round(value, 3) + 0:.3f}"
+        return show_number(value) if self.scale in ("error", "ratio") else f"{round(value, 3) + 0:.3f}"
 
     def better(self, value: float, than: float) -> bool:
         return value < than if self.scale == "error" else value > than
@@ -96,3 +96,6 @@ MAP = Metric("mean average precision", _mean_average_precision)
 RMSE = Metric("RMSE", lambda truth, values: _mean((truth - values) ** 2) ** 0.5, "error")
 MAE = Metric("MAE", lambda truth, values: _mean(np.abs(truth - values)), "error")
 R2 = Metric("R²", _r2, "up to one")
+RPD = Metric(
+    "RPD", lambda truth, values: truth.std(ddof=len(truth) > 1) / max(RMSE.compute(truth, values), 1e-300), "ratio"
+)

@@ -1,0 +1,27 @@
+"""Reading data for which there is no model yet."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from handful.data.arranging import arranged
+from handful.data.roles import COMMON_NAMES, infer_schema
+from handful.data.schema import Schema
+from handful.data.sources import read_labelled
+from handful.data.table import Table
+from handful.options import Options, as_list
+
+
+def read_examples(source: Any, label: Any, options: Options, *, needs_label: bool = True) -> tuple[Table, list[Schema]]:
+    """A row an example, and a schema for each label. `label` is None, one name, several, or the labels themselves."""
+    named = [name for option in (options.use, options.group, options.time, options.series) for name in as_list(option)]
+    table, labels = read_labelled(source, label, [*COMMON_NAMES, *named])
+    table, arrangement, options = arranged(table, labels, options)
+
+    def schema_for(own: str | None, others: Sequence[str]) -> Schema:
+        without_others = replace(options, ignore=[*as_list(options.ignore), *others])
+        return replace(infer_schema(table, own, without_others, needs_label=needs_label), arrangement=arrangement)
+
+    return table, [schema_for(own, [name for name in labels if name != own]) for own in labels] or [
+        schema_for(None, [])
+    ]

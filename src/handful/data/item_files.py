@@ -1,0 +1,87 @@
+"""Cells that name a file for each recording or spectrum."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from handful.data import delimited, edf
+from handful.data.clocks import time_column
+from handful.data.kinds import held_kind, sample_cells
+from handful.data.recordings import Recording
+from handful.data.spectra import Spectrum
+from handful.data.table import Table, Unreadable, strings
+from handful.data.wavelengths import spectra_down, with_spectra
+from handful.errors import HandfulError
+
+SUFFIXES = (".csv", ".tsv", ".edf", ".dat")
+Splitter = Callable[[Table], Iterable[Recording]]
+
+
+def names_item_files(table: Table, name: str) -> bool:
+    column = table.columns[name]
+    cells = sample_cells(column) if column.dtype == object and not held_kind(column) else []
+    paths = [table.path(cell) for cell in cells if len(cell) < 1000 and cell.lower().endswith((*SUFFIXES, ".txt"))]
+    first = next((path for path in paths if path.is_file()), None) if len(paths) > len(cells) / 2 else None
+    return first is not None and (first.suffix.lower() != ".txt" or delimited.holds_numbers(first))
+
+
+def spectra_in(table: Table, name: str) -> list[Spectrum | Unreadable] | None:
+    """None if the files hold something else, going by the first that can be read."""
+    found: list[Spectrum | Unreadable] = []
+    for cell in strings(table.columns[name]):
+        try:
+            spectrum = _spectrum(_path(table, name, cell))
+        except (HandfulError, OSError) as error:
+            found.append(Unreadable("spectrum", str(error)))
+            continue
+        if spectrum is None and all(isinstance(each, Unreadable) for each in found):
+            return None
+        found.append(spectrum or Unreadable("spectrum", f"{cell} does not hold one spectrum"))
+    return found
+
+
+def _path(table: Table, name: str, cell: str) -> Path:
+    if not cell:
+        raise HandfulError(f"{name} is empty")
+    return table.path(cell)
+
+
+def _spectrum(path: Path) -> Spectrum | None:
+    if path.suffix.lower() == ".edf":
+        return None
+    table = delimited.read_numbers(path)
+    across = [cell for column in with_spectra(table).columns.values() for cell in column if isinstance(cell, Spectrum)]
+    spectra = across if len(table) == 1 else list(spectra_down(table, headless=not table.named).values())
+    return spectra[0] if len(spectra) == 1 else None
+
+
+def recordings_from(table: Table, name: str, split: Splitter, timed: bool) -> tuple[list[Recording], list[float]]:
+    """Each with its row's other cells; and the epochs of those that are scored. `timed` asks for a time column."""
+    recordings, epochs = [], list[float]()
+    for row, (cell, given) in enumerate(zip(strings(table.columns[name]), table.given_ids(name), strict=True)):
+        try:
+            if (path := _path(table, name, cell)).suffix.lower() == ".edf":
+                scored, epoch = edf.read(path, given, row + 1)
+                own, epochs = [scored], [*epochs, *filter(None, [epoch])]
+            else:
+                own = list(split(log := delimited.read_numbers(path)))
+                if timed and log.named and not time_column(log):
+                    raise LooseTablesError(f"{table.source} holds tables; name one, such as {path}")
+        except LooseTablesError:
+            raise
+        except (HandfulError, OSError) as error:
+            own = [Recording(given, row + 1, {}, Unreadable("series", str(error)))]
+        outer = {
+            key: column[row] if column.dtype == object else strings(column[[row]])[0]
+            for key, column in table.columns.items()
+        }
+        for each in own:
+            # A file's own label outranks its folder's name, which may well be a subject's.
+            facts = outer | each.facts if table.listed_files else each.facts | outer
+            title = given if len(own) == 1 else f"{given}:{each.name}"
+            recordings.append(replace(each, name=title, row=row + 1, facts=facts))
+    return recordings, epochs
+
+
+class LooseTablesError(HandfulError):
+    """The files of a folder are tables of examples, and not recordings."""

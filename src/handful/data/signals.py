@@ -1,0 +1,115 @@
+"""A series of readings, and bringing one into the form that a model was fitted on."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from handful import limits
+from handful.data.table import name_key
+from handful.errors import HandfulError, count, listing
+from handful.views import Array
+
+_SAME_RATE = 1.1
+_MOST_RESAMPLING = 50
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Signal:
+    """Readings at even steps: `values` is [channel, step], or a plain list for one channel. NaN is a blank."""
+
+    values: Array
+    channels: Sequence[str] = ()
+    """Their names, if they have any."""
+    rate: float | None = None
+    """Steps a second, if known."""
+    times: Array | None = None
+    """Of each step, as the source tells it."""
+    breaks: Sequence[int] = ()
+    """The steps that follow a pause in the recording."""
+    kind: ClassVar = "series"
+
+    def __post_init__(self) -> None:
+        with np.errstate(over="ignore"):
+            values = np.atleast_2d(np.asarray(self.values, np.float32))
+        if values.ndim > 2 or len(self.channels) not in (0, len(values)):
+            raise HandfulError(f"a series of shape {values.shape} does not fit; give a row for each channel")
+        object.__setattr__(self, "values", np.where(np.isinf(values), np.nan, values))
+
+    def __len__(self) -> int:
+        return self.values.shape[1]
+
+    @classmethod
+    def of(cls, readings: Any, channels: int | None = None) -> Self:
+        """From an array that may lie either way: along the side with this many `channels`, else the shorter."""
+        values = np.atleast_2d(np.array(readings, float))
+        sides = values.shape
+        return cls(values.T if sides[0] != (channels if channels in sides else min(sides)) else values)
+
+    def part(self, start: int, stop: int) -> Self:
+        return type(self)(self.values[:, start:stop], self.channels, self.rate)
+
+
+@dataclass(frozen=True)
+class SignalForm:
+    channels: list[str]
+    named: bool
+    rate: float | None
+    """The lowest in training, so that no recording stands out by its bandwidth."""
+
+    @classmethod
+    def of(cls, signals: Sequence[Signal]) -> Self:
+        names = Counter(tuple(signal.channels) for signal in signals).most_common(1)[0][0]
+        width = len(names) or Counter(len(signal.values) for signal in signals).most_common(1)[0][0]
+        if width > limits.CHANNELS:
+            raise HandfulError(f"the series have {width:,} channels, over the limit of {limits.CHANNELS:,}; keep fewer")
+        rates = np.array([signal.rate for signal in signals if signal.rate])
+        rate = float(rates[rates >= np.median(rates) / 5].min()) if len(rates) else None
+        return cls(list(names) or [f"channel {place + 1}" for place in range(width)], bool(names), rate)
+
+    def conformed(self, signal: Signal) -> tuple[Signal, Array]:
+        """With the model's channels and rate and with gaps filled; and how many blanks each channel had."""
+        values = signal.values[self._places(signal)]
+        blanks = np.isnan(values)
+        if blanks.all():
+            raise HandfulError("the series has no readings")
+        for channel in np.flatnonzero(blanks.any(axis=1) & ~blanks.all(axis=1)):
+            known = np.flatnonzero(~blanks[channel])
+            values[channel] = np.interp(np.arange(len(signal)), known, values[channel, known])
+        if self.rate and signal.rate and not 1 / _SAME_RATE < (ratio := self.rate / signal.rate) < _SAME_RATE:
+            if not 1 / _MOST_RESAMPLING < ratio < _MOST_RESAMPLING:
+                raise HandfulError(
+                    f"the series is at {signal.rate:.4g} Hz and the model at {self.rate:.4g}; check the time's unit"
+                )
+            values = resampled(values, max(1, round(len(signal) * ratio)))
+        if values.shape[1] > limits.STEPS:
+            raise HandfulError(f"the series is longer than the limit of {limits.STEPS:,} steps; cut it with --window")
+        return replace(signal, values=values, channels=self.channels, times=None, breaks=()), blanks.sum(axis=1)
+
+    def _places(self, signal: Signal) -> list[int]:
+        if not (self.named and signal.channels) or len(signal.values) == len(self.channels) == 1:
+            if len(signal.values) != len(self.channels):
+                given, wanted = count(len(signal.values), "channel"), len(self.channels)
+                raise HandfulError(f"the series has {given}, where the model reads {wanted}")
+            return list(range(len(self.channels)))
+        places = {name_key(name): place for place, name in enumerate(signal.channels)}
+        if missing := [name for name in self.channels if name_key(name) not in places]:
+            raise HandfulError(f"the series lacks {count(len(missing), 'channel')}: {listing(missing, 200)}")
+        return [places[name_key(name)] for name in self.channels]
+
+
+def resampled(values: Array, steps: int) -> Array:
+    """Along the last axis, keeping the frequencies that both lengths can hold. Mirroring spares the ends a jump."""
+    spectrum = np.fft.rfft(np.concatenate([values, values[..., ::-1]], axis=-1), norm="forward")
+    return np.fft.irfft(spectrum, 2 * steps, norm="forward")[..., :steps]
+
+
+def stretched(values: Array, steps: int) -> Array:
+    """Along the last axis, by straight lines between neighbours."""
+    if values.shape[-1] == steps:
+        return values
+    places = np.linspace(0, values.shape[-1] - 1, steps)
+    before, share = places.astype(int), (places % 1).astype(values.dtype)
+    return values[..., before] * (1 - share) + values[..., np.ceil(places).astype(int)] * share

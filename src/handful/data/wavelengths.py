@@ -1,0 +1,73 @@
+"""Finding spectra in a table: under headers that are wavelengths, or beside a column of them."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+
+import numpy as np
+
+from handful.data.kinds import infer_kind
+from handful.data.numbers import decimal_mark, parse_numbers, shown_mark
+from handful.data.spectra import Axis, Spectrum
+from handful.data.table import Table, objects
+from handful.errors import HandfulError, shorten
+from handful.views import Array
+
+_UNIT = r"[ _(\[/]*(?P<unit>nm|[uµμ]m|cm\^?[-.⁻]?[1¹]|1/cm)?[)\]]?"
+_PREFIX = r"(x|r|a|b|w|wl|wv|wn|nm|band|spc|spec\w*?|nir|mir|refl?\w*?|abs\w*?|wave\w*?|lambda|λ)?[ _.]?"
+_HEADER = re.compile(rf"(?P<prefix>{_PREFIX})(?P<number>\d+([.,_]\d+)?){_UNIT}", re.IGNORECASE)
+_AXIS_NAME = re.compile(rf"(wave ?(length|number)s?|wl|wvl|lambda|λ|raman shift|(?=nm|cm|1/cm)){_UNIT}", re.IGNORECASE)
+_FEWEST_BANDS = 8
+
+
+def with_spectra(table: Table, ignored: Collection[str] = ()) -> Table:
+    """The columns named by wavelengths become one, `spectrum`."""
+    matches = [match for name in table.columns if name not in ignored and (match := _HEADER.fullmatch(name))]
+    if len(matches) < _FEWEST_BANDS or not table.named:
+        return table
+    prefix = Counter(match["prefix"].lower() for match in matches).most_common(1)[0][0]
+    matches = [match for match in matches if match["prefix"].lower() == prefix]
+    bands, unit = np.array([float(re.sub("[,_]", ".", match["number"])) for match in matches]), matches[0]["unit"]
+    names = [match[0] for match in matches]
+    if not (unit or _could_be_bands(bands)) or len(names) < _FEWEST_BANDS:
+        return table
+    if infer_kind(table, names[len(names) // 2]) != "number":
+        return table
+    axis = Axis.of(bands, unit or "")
+    spectra = objects([Spectrum(row, axis) for row in _numbers(table, names)])
+    rest = {name: column for name, column in table.columns.items() if name not in set(names)}
+    return table.having(rest | {table.unused_name("spectrum"): spectra})
+
+
+def spectra_down(table: Table, headless: bool = False) -> dict[str, Spectrum]:
+    """Each column beside one of wavelengths. Without a header, only two columns with rising or falling bands count."""
+    named = next(filter(None, map(_AXIS_NAME.fullmatch, table.columns)), None)
+    if not (named or (headless and len(table.columns) == 2)) or len(table) < _FEWEST_BANDS:
+        return {}
+    first = named[0] if named else next(iter(table.columns))
+    others = [name for name in table.columns if name != first and infer_kind(table, name) == "number"]
+    bands, *values = _numbers(table, [first, *others]).T
+    if not named and not (_could_be_bands(bands) and bands.min() >= 100 and abs(np.sign(np.diff(bands)).mean()) == 1):
+        return {}
+    known = ~np.isnan(bands)
+    axis = Axis.of(bands[known], (named and named["unit"]) or ("cm-1" if "number" in first.lower() else ""))
+    return {name: Spectrum(own[known], axis) for name, own in zip(others, values, strict=True)}
+
+
+def _could_be_bands(numbers: Array) -> bool:
+    """Not columns that are merely numbered, nor years."""
+    if np.all(np.diff(np.sort(numbers)) == 1) and numbers.min() >= 1900 and numbers.max() <= 2100:
+        return False
+    in_microns = numbers.min() >= 0.3 and numbers.max() <= 25 and np.median(np.abs(np.diff(numbers))) < 0.05
+    return bool(100 <= numbers.min() <= numbers.max() <= 50_000 or in_microns)
+
+
+def _numbers(table: Table, names: list[str]) -> Array:
+    """[row, column]"""
+    typed = [name for name in names if table.columns[name].dtype == object]
+    mark = shown_mark(cell for name in typed for cell in table.columns[name][:50]) or table.decimal
+    where = f"{table.source}, column {shorten(typed[0], 30)}" if typed else ""
+    mark = mark or (decimal_mark(where, table.columns[typed[0]], None) if typed else ".")
+    if not names:
+        raise HandfulError(f"{table.source} has wavelengths but no values; add a column of them")
+    return np.column_stack([parse_numbers(table.columns[name], mark) for name in names])

@@ -1,0 +1,1 @@
+"""Series: random kernels, interval quantiles and band powers."""

@@ -1,0 +1,91 @@
+"""What the encoders of series share: scaling the channels before, and the features after."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from handful.data.dataset import Dataset, Features
+from handful.data.schema import Field
+from handful.encoders.base import Encoder
+from handful.encoders.series.channels import landmarks, vectors, with_geometry
+from handful.encoders.standardising import Scaling
+from handful.options import Options
+from handful.views import Array, View
+from handful.workers import workers
+
+_BATCH_STEPS = 3000  # so that the responses to all kernels stay in the processor's cache
+_LONGEST_USUAL = 4096
+
+
+class SeriesEncoder(Encoder):
+    """A channel that never varied in training, or is blank, becomes zeros."""
+
+    kinds = ("series",)
+    relative = True
+    shares: ClassVar[dict[str, float]]
+    curvature: ClassVar[float] = 0.7
+    _fitted: tuple[Array, list[View]] | None = None
+
+    def __init__(self, name: str, fields: Sequence[Field], options: Options) -> None:
+        super().__init__(name, fields, options)
+        self.seed = options.seed
+
+    def learn(self, series: list[Array]) -> None:
+        """From the training series, each [channel, step] and scaled."""
+
+    @abstractmethod
+    def describe(self, batch: Array) -> Features:
+        """For [series, channel, step]: a matrix for each of `shares`."""
+
+    def raw_series(self, data: Dataset) -> list[Array]:
+        names = self.fields[0].form["channels"]
+        points, sensors = np.array(landmarks(names), int), np.array(vectors(names), int)
+        return [with_geometry(signal.values, points, sensors) for signal in data.inputs[self.column]]
+
+    def fit(self, data: Dataset) -> None:
+        series = self.raw_series(data)
+        self.length = int(np.clip(np.median([own.shape[1] for own in series]), 2, _LONGEST_USUAL))
+        readings = np.ma.masked_invalid(np.hstack([own[:, :: 1 + own.shape[1] // _LONGEST_USUAL] for own in series]))
+        self.means = readings.mean(axis=1, dtype=float).filled(0)[:, None]
+        deviations = readings.std(axis=1, dtype=float).filled(0)[:, None]
+        self.gains = np.where(deviations > 1e-6 * np.abs(self.means), 1 / np.maximum(deviations, 1e-30), 0)
+        series = self._scaled(series)
+        self.learn(series)
+        features = self._features(series)
+        self.scalings = {name: vars(Scaling.of(values)) for name, values in features.items()}
+        self._fitted = data.inputs[self.column], self._views(features)
+
+    def encode(self, data: Dataset) -> list[View]:
+        if self._fitted and self._fitted[0] is data.inputs[self.column]:
+            (_, views), self._fitted = self._fitted, None
+            return views
+        return self._views(self._features(self._scaled(self.raw_series(data))))
+
+    def _scaled(self, series: list[Array]) -> list[Array]:
+        return [np.nan_to_num((own - self.means) * self.gains).clip(-1e6, 1e6).astype(np.float32) for own in series]
+
+    def _features(self, series: list[Array]) -> Features:
+        """Only series of one length share a batch, so none is padded."""
+        lengths = np.array([own.shape[1] for own in series])
+        alike = (np.flatnonzero(lengths == length) for length in np.unique(lengths))
+        batches = [
+            part
+            for rows in alike
+            for part in np.array_split(rows, min(len(rows), -(-lengths[rows].sum() // _BATCH_STEPS)))
+        ]
+        features: Features = {}
+        with workers() as pool:
+            found = pool.map(lambda rows: self.describe(np.stack([series[row] for row in rows])), batches)
+            for rows, own in zip(batches, found, strict=True):
+                features = features or {name: np.empty((len(series), own[name].shape[1]), np.float32) for name in own}
+                for name, values in own.items():
+                    features[name][rows] = values
+        return features
+
+    def _views(self, features: Features) -> list[View]:
+        return [
+            View(name, Scaling(**self.scalings[name]).applied(features[name]), share, self.curvature)
+            for name, share in self.shares.items()
+        ]

@@ -1,0 +1,124 @@
+"""Spectra, under the pretreatments of chemometrics."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from handful.data.dataset import Dataset
+from handful.encoders.base import Encoder
+from handful.views import Array, View
+
+_COMPONENTS = 40
+_MOST_POINTS = 400
+_PAIRED_BANDS = 24
+_FLOOR = 0.2
+_MOST_ROWS = 3000
+_CURVATURE = 0.5
+
+_PRETREATMENTS = {
+    # name: what it starts from, the order of its derivative, its window as a share of the bands, and its weight
+    "as measured": ("values", 0, 0, 0.5),
+    "log 1/x": ("log", 0, 0, 1),
+    "SNV": ("snv", 0, 0, 1),
+    "first derivative": ("values", 1, 0.033, 1.5),
+    "first derivative of log 1/x": ("log", 1, 0.033, 1),
+    "second derivative": ("values", 2, 0.066, 0.5),
+    "band-pair indices": ("pairs", 0, 0, 0.5),
+}
+
+
+class Pretreatments(Encoder):
+    """Each view keeps its leading principal components, with their strengths partly evened out.
+
+    Brightness would otherwise drown the faint absorptions that tell of composition. A derivative and the components
+    make one matrix, which is what lets a cube of a million spectra through in seconds.
+    """
+
+    kinds = ("spectrum",)
+    cost = 0.02
+    relative = True
+
+    def fit(self, data: Dataset) -> None:
+        spectra = data.inputs[self.column][:: 1 + len(data) // _MOST_ROWS]
+        self.mean = np.ma.masked_invalid(spectra).mean(axis=0).filled(self.fields[0].form["typical"])
+        strengths, axes = _principal(np.nan_to_num(spectra - self.mean))
+        self.loadings = axes * strengths
+        spectra = self._filled(spectra)
+        self.least = max(float(np.abs(spectra).mean()) / 50, 1e-30)
+        starts = dict(self._starts(spectra))
+        self.projections = {}
+        for name, (start, order, window, _) in _PRETREATMENTS.items():
+            centre = starts[start].mean(axis=0)
+            bands = self.fields[0].form["bands"] if start != "pairs" else np.arange(len(centre))
+            filters = _filters(bands, order, window)
+            treated = (starts[start] - centre) @ filters
+            deviations = treated.std(axis=0)
+            gains = 1 / (deviations + _FLOOR * deviations.mean() + 1e-30)
+            strengths, axes = _principal(treated * gains)
+            evening = strengths ** (0 if name == "as measured" else -0.5)
+            matrix = (filters * gains) @ axes * (evening / (np.linalg.norm(strengths * evening) or 1))
+            self.projections[name] = [matrix, centre @ matrix]
+
+    def encode(self, data: Dataset) -> list[View]:
+        """In the precision of the spectra."""
+        spectra = self._filled(data.inputs[self.column])
+        starts, views = dict(self._starts(spectra)), []
+        for name, (matrix, centre) in self.projections.items():
+            start, _, _, weight = _PRETREATMENTS[name]
+            values = starts[start] @ matrix.astype(spectra.dtype) - centre.astype(spectra.dtype)
+            views.append(View(name, values, weight, 0 if name == "as measured" else _CURVATURE))
+        return views
+
+    def _starts(self, spectra: Array) -> Iterator[tuple[str, Array]]:
+        yield "values", spectra
+        yield "log", -np.log10(np.maximum(spectra, self.least))
+        centred = spectra - spectra.mean(axis=1, keepdims=True)
+        yield "snv", centred / np.maximum(np.sqrt(np.vecdot(centred, centred) / spectra.shape[1]), 1e-12)[:, None]
+        edges = np.unique(np.linspace(0, spectra.shape[1], _PAIRED_BANDS, endpoint=False).astype(int))
+        broad = np.maximum(np.add.reduceat(spectra, edges, axis=1), self.least)
+        first, second = (broad[:, places] for places in np.triu_indices(len(edges), 1))
+        yield "pairs", (first - second) / (first + second)
+
+    def _filled(self, spectra: Array) -> Array:
+        """A missing band gets what the training spectra make likely, bent to meet the known bands around it."""
+        blank = np.isnan(spectra)
+        if not blank.any():
+            return spectra
+        spectra, keys = spectra.copy(), np.packbits(blank, axis=1)
+        same = (keys == keys[0]).all()
+        kinds = np.zeros(len(keys), int) if same else np.unique(keys, axis=0, return_inverse=True)[1]
+        for kind in range(kinds.max() + 1):
+            rows = np.flatnonzero(kinds == kind)
+            gaps, known = np.flatnonzero(blank[rows[0]]), np.flatnonzero(~blank[rows[0]])
+            seen = self.loadings[known]
+            noise = 1e-6 * np.square(seen).sum() + 1e-30
+            scores = np.linalg.solve(seen.T @ seen + noise * np.eye(seen.shape[1]), seen.T)
+            between = np.maximum(
+                1 - np.abs(np.interp(gaps, known, np.arange(len(known)))[:, None] - np.arange(len(known))), 0
+            )
+            filling = (between + (self.loadings[gaps] - between @ seen) @ scores).T
+            offset = self.mean[gaps] - self.mean[known] @ filling
+            spectra[rows[:, None], gaps] = spectra[rows][:, known] @ filling.astype(spectra.dtype) + offset
+        return spectra
+
+
+def _principal(centred: Array) -> tuple[Array, Array]:
+    """The standard deviations along the leading axes, and those axes."""
+    wide = len(centred) < centred.shape[1]
+    values, vectors = np.linalg.eigh(centred @ centred.T if wide else centred.T @ centred)
+    kept = np.flatnonzero(values > max(1e-13 * values[-1], 1e-200))[-_COMPONENTS:]
+    axes = centred.T @ vectors[:, kept] / np.sqrt(values[kept]) if wide else vectors[:, kept]
+    return np.sqrt(values[kept] / len(centred)), axes
+
+
+def _filters(bands: Array, order: int, window: float) -> Array:
+    """[band, point]: Savitzky and Golay's parabolas, fitted by wavelength, so that bands may be spaced unevenly."""
+    step = -(-len(bands) // _MOST_POINTS)
+    if not order:
+        return (np.arange(len(bands))[:, None] // step == np.arange(-(-len(bands) // step))).astype(float)
+    width, centres = min(len(bands), max(5, round(window * len(bands)) | 1)), np.arange(0, len(bands), step)
+    places = np.clip(centres - width // 2, 0, len(bands) - width)[:, None] + np.arange(width)
+    offsets = (bands[places] - bands[centres, None]) / (np.ptp(bands) / len(bands))
+    filters = np.zeros((len(bands), len(centres)))
+    filters[places, np.arange(len(centres))[:, None]] = np.linalg.pinv(offsets[..., None] ** np.arange(3))[:, order]
+    return filters

@@ -1,0 +1,15 @@
+"""The optional parts of an install."""
+
+from importlib.util import find_spec
+
+from handful.errors import HandfulError
+
+_MODULES = {
+    "train": ("torch", "transformers", "onnx", "onnxscript"),
+    "science": ("h5py", "rasterio"),
+}
+
+
+def require_extra(extra: str, feature: str) -> None:
+    if not all(map(find_spec, _MODULES[extra])):
+        raise HandfulError(f"{feature} needs the [{extra}] extra; in handful's folder, run: pip install '.[{extra}]'")

@@ -1,0 +1,42 @@
+"""Deciding how the training rows are held out."""
+
+import numpy as np
+
+from handful.checks.overlaps import overlapping_pairs
+from handful.data.dataset import Dataset
+from handful.errors import HandfulError
+from handful.findings import Finding
+from handful.heads.base import Folds
+from handful.tasks.base import Task
+from handful.tasks.classes import lone_classes
+from handful.validation.folds import in_blocks, joined, make_folds
+from handful.views import Array
+
+_FEWEST_WINDOWS = 10
+
+
+def folds_for(data: Dataset, families: Array, task: Task, truth: Array) -> tuple[Folds, list[Finding]]:
+    units = joined(len(data), [families, data.groups, data.recordings])
+    alone = units.max() == 0 or (task.one_class_each and np.mean(truth @ lone_classes(truth, units) > 0) > 0.5)
+    if alone and (gap := _gap(data, units)):
+        what = "There are too few recordings or subjects to hold one out, so each was split by time"
+        remedy = "The score holds for more of the same recordings; add others to learn how it carries over."
+        stretches = units if data.recordings is None else joined(len(data), [data.recordings])
+        return in_blocks(stretches, gap), [Finding("shortcut", f"{what}. {remedy}")]
+    if units.max() == 0:
+        cause = "of one group; add another, or fit with --group none" if families.max() else "copies of one; add others"
+        raise HandfulError(f"nothing in {data.source} can be held out, as its examples are all {cause}")
+    return make_folds(units, data.times), []
+
+
+def _gap(data: Dataset, units: Array) -> int:
+    """How many rows to leave on each side of a held-out block; 0 if the rows are not windows in order."""
+    sizes = np.bincount(units)
+    if np.median(sizes) < _FEWEST_WINDOWS:
+        return 0
+    series = data.schema.inputs("series")
+    first, later = overlapping_pairs(data.inputs[series[0].name].tolist()) if series else np.zeros((2, 0), int)
+    reach = int((later - first).max(initial=0))
+    if data.recordings is None and not reach:
+        return 0
+    return reach + 1 if reach < np.median(sizes) / 6 else 0

@@ -1,0 +1,21 @@
+"""Work on all cores."""
+
+import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+WORKERS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def workers() -> Iterator[ThreadPoolExecutor]:
+    """A thread a core, each with its own matrix products: BLAS's threads would only fight with these."""
+    from threadpoolctl import threadpool_limits
+
+    pool = ThreadPoolExecutor(WORKERS)
+    try:
+        with threadpool_limits(1):
+            yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
