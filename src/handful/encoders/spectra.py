@@ -6,14 +6,14 @@ import numpy as np
 
 from handful.data.dataset import Dataset
 from handful.encoders.base import Encoder
-from handful.views import Array, View
+from handful.views import Array, View, squared_lengths
 
 _COMPONENTS = 40
 _MOST_POINTS = 400
 _PAIRED_BANDS = 24
 _FLOOR = 0.2
 _MOST_ROWS = 3000
-_CURVATURE = 0.5
+_CURVATURE, _SOFT_LIMIT = 0.6, 1.8
 
 _PRETREATMENTS = {
     # name: what it starts from, the order of its derivative, its window as a share of the bands, and its weight
@@ -66,7 +66,11 @@ class Pretreatments(Encoder):
         for name, (matrix, centre) in self.projections.items():
             start, _, _, weight = _PRETREATMENTS[name]
             values = starts[start] @ matrix.astype(spectra.dtype) - centre.astype(spectra.dtype)
-            views.append(View(name, values, weight, 0 if name == "as measured" else _CURVATURE))
+            if name == "as measured":
+                views.append(View(name, values, weight, curvature=0))
+            else:  # reined in, or one odd spectrum would get an absurd answer
+                lengths = np.sqrt(1 + squared_lengths(values) / _SOFT_LIMIT**2)
+                views.append(View(name, values / lengths[:, None], weight, _CURVATURE, lengths=lengths))
         return views
 
     def _starts(self, spectra: Array) -> Iterator[tuple[str, Array]]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from handful.views import Array
+from handful.views import Array, unit_rows
 
 _AXIS = re.compile(
     r"(?P<before>[xyz])[ _.-]?(?P<number>\d+)|(?P<stem>.*?)[ _.-]?(?P<after>[xyz])(?P<rest>\d*| ?[(\[].*)"
@@ -36,11 +36,16 @@ def vectors(channels: Sequence[str]) -> list[list[int]]:
 
 
 def with_geometry(values: Array, points: Array, sensors: Array) -> Array:
-    """Landmarks lose their position and size, but the whole keeps its movement. Sensors gain their magnitude."""
+    """Landmarks lose their position and size, but the whole keeps its movement. Sensors gain channels that ignore their tilt."""
     if points.size:
         own, values = np.nan_to_num(values[points]), values.copy()
         centre = own.mean(axis=0)
         size = np.median(np.sqrt(np.square(own - centre).sum(axis=1).mean(axis=0))) or 1
         values[points] = (own - centre) / size
         return np.vstack([values, (centre - centre.mean(axis=1, keepdims=True)) / size])
-    return np.vstack([values, np.linalg.norm(values[sensors], axis=1)]) if sensors.size else values
+    if not sensors.size:
+        return values
+    # A worn sensor sits differently on each person. Its first vector's mean, mostly gravity, gives an axis that does not.
+    own = values[sensors]
+    sizes, along = np.linalg.norm(own, axis=1), unit_rows(own[0].mean(axis=1)) @ own
+    return np.vstack([values, sizes, along, np.sqrt(np.maximum(sizes**2 - along**2, 0))])
