@@ -1,0 +1,1 @@
+"""Named measures of how someone speaks, from the sound and from the words."""
