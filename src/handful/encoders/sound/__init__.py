@@ -1,0 +1,1 @@
+"""Sound: spectrograms, and a frozen speech network."""

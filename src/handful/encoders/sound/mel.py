@@ -1,0 +1,44 @@
+"""The log-mel spectrogram, as Whisper was trained on it: 80 bands, 100 frames a second."""
+
+from functools import cache
+
+import numpy as np
+
+from handful.data.sound import RATE
+from handful.views import Array
+
+BANDS, FRAMES_A_SECOND = 80, 100
+_WIDTH, _HOP = 400, 160
+_RANGE = 8  # bels
+_FEWEST_FRAMES = 16
+_AUDIBLE, _MARGIN = 3.5, 8
+"""Ends that are this many bels under the loudest frame are cut off, but for this many frames."""
+
+
+def log_mel(samples: Array) -> Array:
+    """[band, frame]"""
+    samples = np.pad(samples, (0, max(0, _FEWEST_FRAMES * _HOP - len(samples))))
+    frames = np.lib.stride_tricks.sliding_window_view(np.pad(samples, _WIDTH // 2, "reflect"), _WIDTH)[::_HOP][:-1]
+    spectrum = np.fft.rfft(frames * np.hanning(_WIDTH + 1)[:-1].astype(np.float32))
+    bels = np.log10(np.maximum(_filters() @ (spectrum.real**2 + spectrum.imag**2).T, 1e-10))
+    return (np.maximum(bels, bels.max() - _RANGE) + 4) / 4
+
+
+def heard(samples: Array) -> Array:
+    """The spectrogram at a standard level and without silent ends, neither of which says what the sound is."""
+    samples = samples - samples.mean()
+    mel = log_mel(samples * (0.5 / max(float(np.abs(samples).max()), 1e-5)))
+    power = np.log10((10 ** (4 * mel)).sum(axis=0))
+    first, last = np.flatnonzero(power >= power.max() - _AUDIBLE)[[0, -1]]
+    start = max(0, min(first - _MARGIN, mel.shape[1] - _FEWEST_FRAMES))
+    return mel[:, start : max(last + 1 + _MARGIN, start + _FEWEST_FRAMES)]
+
+
+@cache
+def _filters() -> Array:
+    """Slaney's triangles: even steps below 1 kHz, and even ratios above."""
+    ratio = np.log(6.4) / 27
+    mels = np.linspace(0, 15 + np.log(RATE / 2 / 1000) / ratio, BANDS + 2)
+    corners = np.where(mels < 15, mels * 200 / 3, 1000 * np.exp((mels - 15) * ratio))
+    triangles = [np.interp(np.fft.rfftfreq(_WIDTH, 1 / RATE), corners[at : at + 3], [0, 1, 0]) for at in range(BANDS)]
+    return (np.array(triangles) * (2 / (corners[2:] - corners[:-2]))[:, None]).astype(np.float32)

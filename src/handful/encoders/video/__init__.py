@@ -1,0 +1,1 @@
+"""Video: frames through an encoder of photos, and trajectories."""
