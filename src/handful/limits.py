@@ -12,4 +12,5 @@ STEPS = 2_000_000  # in one example
 WINDOWS = 1_000_000
 NESTING = 100
 FILE_BYTES = 2 * 1024**3  # also once unpacked
+CLIP_BYTES = 64 * 1024**3  # sound and video are streamed
 CELLS = 200_000_000

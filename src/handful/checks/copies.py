@@ -11,8 +11,9 @@ from handful.checks.neighbours import neighbourhoods
 from handful.checks.overlaps import overlapping_pairs
 from handful.checks.survey import surveyed
 from handful.data.dataset import Dataset
-from handful.data.schema import TABULAR
+from handful.data.schema import CLIPS, TABULAR
 from handful.data.signals import stretched
+from handful.encoders.questions import question_of
 from handful.validation.folds import components, joined
 from handful.views import Array, unit_rows
 
@@ -36,13 +37,16 @@ class Copies:
         """Also, for each row, a number that it shares with its copies."""
         copies = cls({}, np.zeros(0, np.int32), {})
         found: dict[str, Array] = {}
+        question = question_of(data.schema)
         if data.schema.inputs("text"):
             copies.boilerplate = fingerprints.boilerplate(_texts(data))
-        for kind in dict.fromkeys(field.kind for field in data.schema.inputs("image", "text")):
+        for kind in dict.fromkeys(
+            field.kind for field in data.schema.inputs("image", "text", *CLIPS) if field != question
+        ):
             families = _families(prints := copies._fingerprints(kind, data))
             families = _with_crops(families, [data]) if kind == "image" else families
             # Beside other inputs, a stock question or a blank note is no sign of a copy.
-            if len(data.inputs) == len(data.schema.inputs(kind)) or np.bincount(families).max() <= max(
+            if len(data.inputs) - bool(question) == len(data.schema.inputs(kind)) or np.bincount(families).max() <= max(
                 3, len(data) / 10
             ):
                 found[kind], copies.prints[kind] = families, prints[:, 0].copy()
@@ -98,7 +102,9 @@ class Copies:
 
     def _fingerprints(self, kind: str, data: Dataset) -> Array:
         if kind == "image":
-            return fingerprints.of_photos(surveyed(data, data.schema.inputs("image")[0].name))
+            return fingerprints.of_photos(surveyed(data, data.schema.inputs("image")[0]))
+        if clips := [field for field in data.schema.inputs(*CLIPS) if field.kind == kind]:
+            return fingerprints.of_sketches(surveyed(data, clips[0])["sketch"])
         if kind == "text":
             return fingerprints.of_texts(_texts(data), self.boilerplate)
         return self._of_cells(data, _numbers(data), self.tolerance)
@@ -174,6 +180,6 @@ def _link(prints: Array, owners: Array) -> Array:
 
 def _with_crops(families: Array, parts: list[Dataset]) -> Array:
     """Join the families of the rows of `parts`, end to end, whose photos are crops of each other."""
-    surveys = [surveyed(part, part.schema.inputs("image")[0].name) for part in parts]
+    surveys = [surveyed(part, part.schema.inputs("image")[0]) for part in parts]
     pairs = cropped_pairs({name: np.concatenate([own[name] for own in surveys]) for name in surveys[0]}, families)
     return components(families.max() + 1, *families[pairs])[families]

@@ -39,6 +39,12 @@ def of_photos(photos: Features) -> Array:
     return _rounded(vectors)
 
 
+def of_sketches(sketches: Array) -> Array:
+    """Of sounds or videos."""
+    flat = softened(sketches.astype(np.float32)).reshape(len(sketches), 1, -1)
+    return _rounded(flat @ _fixed_noise("clips", flat.shape[2]).astype(np.float32))
+
+
 def _grams(texts: Sequence[str]) -> Matrix:
     plain = [" ".join(re.findall(r"\w+", text[:_TEXT_START])) or text for text in texts]
     return letter_grams([text.ljust(2) for text in plain], sizes=(4,)).sign()

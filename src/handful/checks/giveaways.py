@@ -6,6 +6,7 @@ import numpy as np
 
 from handful.checks.survey import traits
 from handful.data.dataset import Dataset
+from handful.encoders.questions import question_of
 from handful.findings import Finding, FindingKind
 from handful.tasks.base import Task
 from handful.views import Array
@@ -35,6 +36,8 @@ def giveaways(data: Dataset, task: Task, truth: Array, units: Array, ordered: bo
             found.append(data.finding("leak", named, what, "If new texts will not, remove the label from these."))
 
     for name, values in traits(data).items():
+        if question_of(data.schema) and name.startswith("text length"):
+            continue  # a question is meant to narrow the answer down
         if judge.predicts(values[rows], _SHORTCUT):
             remedy = "If that comes from how the examples were collected, add some of each kind that break the pattern."
             found.append(_about_all(data, "shortcut", f"The {name} alone predicts the label.", remedy))

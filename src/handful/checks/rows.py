@@ -3,6 +3,7 @@
 import numpy as np
 
 from handful.data.dataset import Dataset
+from handful.encoders.questions import question_of
 from handful.errors import count, listing
 from handful.findings import Finding
 from handful.validation.metrics import show_number
@@ -27,6 +28,8 @@ def left_out(data: Dataset, rows: Array, why: str, remedy: str) -> list[Finding]
 
 
 def duplicates(data: Dataset, families: Array, truth: Array) -> list[Finding]:
+    if question := question_of(data.schema):  # one clip may well be asked several things
+        families = families * len(data) + np.unique(data.inputs[question.name], return_inverse=True)[1]
     families = np.unique(families, return_inverse=True)[1]
     rows = np.flatnonzero(np.bincount(families)[families] > 1)
     if not len(rows):

@@ -1,15 +1,19 @@
-"""Plain facts about each item that need no model: its traits, and for a photo, small stand-ins."""
+"""Plain facts about each item that need no model: its traits, and small stand-ins."""
 
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageFilter
 
+from handful.data import clips
+from handful.data.clips import Clip
 from handful.data.dataset import Dataset, Features
 from handful.data.images import DECODING
+from handful.data.schema import Field, Kind
+from handful.data.video import evenly, frames_at
 from handful.encoders.base import Extractor
+from handful.encoders.media import Media, resized
 from handful.views import Array
 
 SKETCH_SIDE, MINIATURE_SIDE = 32, 48
@@ -37,17 +41,47 @@ class _ImageSurvey(Extractor):
         }
 
 
-@cache
-def _survey() -> Extractor:
-    return _ImageSurvey()
+class _SoundSurvey(Extractor):
+    identity = f"sound survey 1 {clips.DECODING}"
+
+    def extract(self, items: Sequence[Media]) -> list[Features]:
+        return [self._survey(media) for media in items]
+
+    def _survey(self, media: Media) -> Features:
+        # Only what is loud survives a lossy codec, and only fine detail tells two takes of one word apart.
+        loud = np.maximum(media.outline, media.outline.max() - 1)
+        sketch = np.diff(np.diff(resized(loud, (17, 65)), axis=0), axis=1)
+        facts = np.array([own for _, own in media.spectrograms()])
+        return {"sketch": sketch.astype(np.float16), "traits": np.array([facts[:, 0].sum(), facts[:, 1].max()])}
+
+
+class _VideoSurvey(Extractor):
+    identity = f"video survey 1 {clips.DECODING}"
+
+    def extract(self, items: Sequence[Media]) -> list[Features]:
+        return [self._survey(media.clip) for media in items]
+
+    def _survey(self, clip: Clip) -> Features:
+        frames = list(frames_at(clip, evenly(clip, 5), 64, "gray"))
+        small = np.array([resized(frame, (16, 16)) for frame in frames])
+        # What moves, since all clips from one fixed camera share their background.
+        moves = np.diff(small, axis=0)
+        sketch = (
+            moves * (np.abs(moves) > 1) if np.abs(moves).max() > 3 else np.diff(np.tile(small[0], (4, 1, 1)), prepend=0)
+        )
+        traits = np.array([clip.seconds, small.mean(), frames[0].shape[1] / frames[0].shape[0]], np.float32)
+        return {"sketch": sketch.astype(np.float16), "traits": traits}
+
+
+_SURVEYS: dict[Kind, Extractor] = {"image": _ImageSurvey(), "audio": _SoundSurvey(), "video": _VideoSurvey()}
 
 
 def survey_extractors(data: Dataset) -> list[tuple[str, Extractor]]:
-    return [(field.name, _survey()) for field in data.schema.inputs("image")]
+    return [(field.name, _SURVEYS[field.kind]) for field in data.schema.inputs(*_SURVEYS)]
 
 
-def surveyed(data: Dataset, column: str) -> Features:
-    return data.features[column, _survey().identity]
+def surveyed(data: Dataset, field: Field) -> Features:
+    return data.features[field.name, _SURVEYS[field.kind].identity]
 
 
 def softened(details: Array) -> Array:
@@ -63,15 +97,21 @@ def is_tiny(photos: Features) -> Array:
 def traits(data: Dataset) -> dict[str, Array]:
     """Properties that should have nothing to do with the label."""
     found: dict[str, Array] = {}
-    several = len(fields := data.schema.inputs("image", "text", "series")) > 1
+    several = len(fields := data.schema.inputs("text", "series", *_SURVEYS)) > 1
     for field in fields:
         items = data.inputs[field.name]
         if field.kind == "text":
             own = {"text length": np.log1p([len(text) for text in items])}
         elif field.kind == "series":
             own = {"series length": np.log1p([len(signal) for signal in items])}
+        elif field.kind == "audio":
+            seconds, peak = surveyed(data, field)["traits"].T
+            own = {"duration": np.log(seconds + 1e-3), "loudness": np.log(peak + 1e-5)}
+        elif field.kind == "video":
+            seconds, brightness, shape = surveyed(data, field)["traits"].T
+            own = {"duration": np.log(seconds + 1e-3), "brightness": brightness, "picture shape": shape}
         else:
-            brightness, width, height = surveyed(data, field.name)["traits"].T
+            brightness, width, height = surveyed(data, field)["traits"].T
             own = {"brightness": brightness, "picture shape": width / height}
             if all(isinstance(item, Path) for item in items):
                 own["file size"] = np.log1p([item.stat().st_size for item in items])

@@ -247,7 +247,7 @@ def evaluate(
         lines.append(("Read", f"{count(result.scores.rows, 'example')} from {data}"))
         lines += summary.score_lines("Score", task, result.scores, list(result.metrics))
         lines.append(("Expected", f"{task.metric.title} {summary.with_interval(task.metric, estimate)}, from the fit"))
-        lines += summary.group_lines(task, result.groups)
+        lines += summary.group_lines(task, result.groups) + summary.feature_lines(result.features)
         lines.append(("Unfamiliar", f"{result.shift.unfamiliar:.0%} of the rows; about 5% is usual"))
     say_lines(lines + finding_lines(whole.findings))
 

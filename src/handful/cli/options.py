@@ -25,7 +25,7 @@ Time = Annotated[
 Series = Annotated[
     list[str] | None, Option(metavar="COL", help="In a log with a row a step, names the recording; or none.")
 ]
-Window = Annotated[str | None, Option(metavar="LENGTH", help="Cut recordings into windows: 150 rows, 3s, 500ms.")]
+Window = Annotated[str | None, Option(metavar="LENGTH", help="Cut recordings into windows: 150 (rows), 3s, 500ms.")]
 Bands = Annotated[str | None, Option(metavar="LOW-HIGH", help="Use only these wavelengths, such as 400-2450.")]
 Task = Annotated[str | None, Option(metavar="NAME", help="classify or regress, if the labels mislead.")]
 Effort = Annotated[str, Option(metavar="LEVEL", help="quick (no download), normal or best.")]
@@ -34,7 +34,8 @@ Encoder = Annotated[
     Option(
         metavar="NAME",
         help="dinov2-small, resnet-50, pixels, texture, visual-words; e5-small-v2, minilm, "
-        "multilingual-minilm, ngrams; rocket, quantiles, band-powers; "
+        "multilingual-minilm, ngrams; whisper-base, whisper-tiny, spectrogram, spectrogram-picture, speech-markers; "
+        "frames, trajectories; rocket, quantiles, band-powers; "
         "or a Hugging Face name or folder. Repeat to compare; join with + to combine.",
     ),
 ]

@@ -10,12 +10,13 @@ from dataclasses import replace
 import numpy as np
 
 from handful.data import item_files
+from handful.data.clips import AUDIO_SUFFIXES, VIDEO_SUFFIXES, Clip, clips_in
 from handful.data.clocks import is_time_name, time_column
 from handful.data.cutting import cut, window_for_labels
 from handful.data.kinds import held_kind, infer_kind, words_of_name
 from handful.data.recordings import Recording, Track, choose_channels, natural_order, recordings_in, table_of
 from handful.data.roles import LABEL_NAMES, is_group, named_columns
-from handful.data.schema import TABULAR, Arrangement, Schema
+from handful.data.schema import CLIPS, TABULAR, Arrangement, Schema
 from handful.data.signals import Signal, SignalForm
 from handful.data.table import Table, name_key, objects, strings
 from handful.data.wavelengths import spectra_down, with_spectra
@@ -34,6 +35,8 @@ def arranged(table: Table, labels: Sequence[str], options: Options) -> tuple[Tab
     ignored = {found for name in (*unwanted, *labels) if (found := table.find(name))}
     if not (options.series or options.window):
         table = _with_any_spectra(table, ignored)
+    elif options.window:
+        table = _with_clips(table, [name for name in table.columns if name not in ignored])
     files = next(
         (name for name in table.columns if name not in ignored and item_files.names_item_files(table, name)), None
     )
@@ -59,7 +62,7 @@ def arranged(table: Table, labels: Sequence[str], options: Options) -> tuple[Tab
 
 def rearranged(table: Table, schema: Schema, *, labelled: bool) -> Table:
     """As the data that `schema` was inferred from."""
-    if table.settled or not schema.inputs("series", "spectrum"):
+    if table.settled or not schema.inputs("series", "spectrum", *CLIPS):
         return table
     plan, group = schema.arrangement, schema.one("group")
     labels = [field.name for field in schema.having("label")] + list(LABEL_NAMES)
@@ -85,21 +88,26 @@ def rearranged(table: Table, schema: Schema, *, labelled: bool) -> Table:
                 recordings = list(splitter(table))
             channels = form.channels if form.named and len(form.channels) > 1 else choose_channels(recordings, (), ())
             table = table_of(table, recordings, files or table.unused_name(field.name), channels)
+    if plan.window and (fields := schema.inputs(*CLIPS)):
+        table = _with_clips(
+            table, [name for field in fields if (name := table.find(field.name))] or list(table.columns)
+        )
     return replace(cut(table, plan.window, to_the_end=not labelled), settled=True)
 
 
 def with_window(schema: Schema, table: Table, given: str | float) -> Schema:
     """For a timeline over `table`, in other windows than the model was fitted on."""
-    if not (fields := schema.inputs("series")):
+    if not (fields := schema.inputs("series", *CLIPS)):
         raise HandfulError("--window cuts recordings, and this model reads none; leave it out")
-    window = Window.parse(given, _counts_seconds(table))
-    rate = fields[0].form["rate"]
+    window = Window.parse(given, fields[0].kind in CLIPS or _counts_seconds(table))
+    rate = fields[0].form.get("rate")
     return replace(schema, arrangement=replace(schema.arrangement, window=window.at_rate(rate) if rate else window))
 
 
 def _counts_seconds(table: Table) -> bool:
     """A bare --window counts rows, unless the recordings have none."""
-    return any(str(cell).lower().endswith(".edf") for column in table.columns.values() for cell in column[:1])
+    firsts = (cell for column in table.columns.values() for cell in column[:20] if isinstance(cell, str))
+    return any(cell.lower().endswith((".edf", *AUDIO_SUFFIXES, *VIDEO_SUFFIXES)) for cell in firsts)
 
 
 def _require_channels(table: Table, form: SignalForm) -> None:
@@ -115,6 +123,13 @@ def _with_any_spectra(table: Table, ignored: Collection[str]) -> Table:
         names = objects(list(down) if len(down) > 1 else [table.source])
         return table.arranged({"spectrum": objects(list(down.values()))}, names, np.arange(1, len(down) + 1))
     return with_spectra(table, ignored)
+
+
+def _with_clips(table: Table, names: list[str]) -> Table:
+    for name in names:
+        if (kind := infer_kind(table, name)) in CLIPS:
+            table = _with_items(table, name, clips_in(table, name, kind).tolist())
+    return table
 
 
 def _with_items(table: Table, name: str, items: Sequence[object]) -> Table:
@@ -142,7 +157,7 @@ def _gathered(
 def _window(table: Table, options: Options, epochs: list[float], in_seconds: bool) -> Window | None:
     cells = [cell for column in table.columns.values() if column.dtype == object for cell in column]
     signals = [cell for cell in cells if isinstance(cell, Signal)]
-    if options.window and not signals:
+    if options.window and not signals and not any(isinstance(cell, Clip) for cell in cells):
         raise HandfulError(f"--window cuts recordings, and {table.source} holds none; leave it out")
     if options.window:
         window = Window.parse(options.window, in_seconds)
@@ -152,7 +167,7 @@ def _window(table: Table, options: Options, epochs: list[float], in_seconds: boo
         window = window_for_labels(tracks)
     else:
         return None
-    return window.at_rate(SignalForm.of(signals).rate)
+    return window.at_rate(SignalForm.of(signals).rate) if signals else window
 
 
 class _Splitter:

@@ -8,13 +8,15 @@ import numpy as np
 
 from handful import limits
 from handful.data.arranging import rearranged
+from handful.data.chat import participant_speech
+from handful.data.clips import Clip, clips_in
 from handful.data.conforming import Conformed, conform_signals, conform_spectra
 from handful.data.dataset import Dataset
 from handful.data.dates import is_day_first, parse_dates
 from handful.data.images import is_image
 from handful.data.kinds import held_kind, infer_kind, names_text_files
 from handful.data.numbers import decimal_mark, is_blank, parse_numbers, shown_mark
-from handful.data.schema import NOUNS, Field, Role, Schema
+from handful.data.schema import CLIPS, NOUNS, Field, Kind, Role, Schema
 from handful.data.signals import Signal, SignalForm
 from handful.data.spectra import SpectrumForm
 from handful.data.table import Table, objects, strings
@@ -59,7 +61,7 @@ def _match_inputs(table: Table, schema: Schema) -> dict[str, str]:
     given = ["path"] if table.listed_files else [name for name in table.columns if name != "label"]
     if not table.named and len(given) == len(wanted):
         field = schema.inputs()[0]
-        if table.listed_files and field.kind != infer_kind(table, "path"):
+        if table.listed_files and not _serves(infer_kind(table, "path"), field):
             raise HandfulError(f"{table.source} holds the wrong kind of file; the model reads {field.kind}")
         return dict(zip(wanted, given, strict=True))
     if len(wanted) == 1 and (stand_in := _stand_in(table, schema.inputs()[0])):
@@ -73,9 +75,14 @@ def _match_inputs(table: Table, schema: Schema) -> dict[str, str]:
     )
 
 
+def _serves(kind: Kind, field: Field) -> bool:
+    """A video has a sound track, and a model of video may need nothing else."""
+    return kind == field.kind or {kind, field.kind} == set(CLIPS)
+
+
 def _stand_in(table: Table, field: Field) -> str | None:
     """A model fitted on a folder or a list knows no column name, so it takes the one column of its kind."""
-    alike = [name for name in table.columns if infer_kind(table, name) == field.kind]
+    alike = [name for name in table.columns if _serves(infer_kind(table, name), field)]
     if len(alike) != 1 or field.name not in ("path", "input"):
         return None
     if len(table.columns) == 1 and (len(alike[0].split()) > 1 or "." in alike[0]):
@@ -86,9 +93,9 @@ def _stand_in(table: Table, field: Field) -> str | None:
 def _ids(table: Table, schema: Schema, places: dict[str, str]) -> Array:
     files = (
         places[field.name]
-        for field in schema.inputs("image", "text")
+        for field in schema.inputs("image", "text", *CLIPS)
         if not held_kind(column := table.columns[places[field.name]])
-        and (field.kind == "image" or names_text_files(table, column))
+        and (field.kind != "text" or names_text_files(table, column))
     )
     return table.given_ids(next(files, None))
 
@@ -144,6 +151,10 @@ class _Parser:
         column, where = self.table.columns[name], f"{self.table.source}, column {name}"
         if field.kind == "image":
             return self._images(name, column)
+        if field.kind in CLIPS and held_kind(column) in (None, *CLIPS):
+            clips = clips_in(self.table, name, field.kind)
+            self.errors[[not isinstance(clip, Clip) for clip in clips]] = f"{name} is empty"
+            return clips
         if field.kind == "series":
             return self._conformed(conform_signals(name, column, SignalForm(**field.form)))
         if field.kind == "spectrum":
@@ -183,6 +194,8 @@ class _Parser:
         for row, cell in enumerate(strings(column)):
             try:
                 text = read_text(self.table.path(cell), 4 * limits.TEXT_CHARACTERS) if from_files and cell else cell
+                if from_files and cell.lower().endswith(".cha"):
+                    text = participant_speech(cell, text)
                 if len(text) > limits.TEXT_CHARACTERS:
                     raise HandfulError(f"{name} is longer than the limit of {limits.TEXT_CHARACTERS:,} characters")
             except (HandfulError, OSError) as error:

@@ -7,7 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
+from handful.data.table import Table, objects, strings
 from handful.errors import HandfulError
+from handful.views import Array
 
 AUDIO_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".aac", ".aif", ".aiff", ".wma")
 VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".wmv", ".3gp", ".mts")
@@ -42,10 +44,9 @@ class Clip:
             end = max((packet.pts + (packet.duration or 0) for packet in packets), default=0)
             return float((end - (stream.start_time or 0)) * stream.time_base)
 
-    @property
-    def has_sound(self) -> bool:
+    def has(self, track: str) -> bool:
         try:
-            with self.opened("audio"):
+            with self.opened(track):
                 return True
         except HandfulError:
             return False
@@ -69,7 +70,9 @@ class Clip:
                     raise HandfulError(f"{self.path} has no {'sound track' if track == 'audio' else 'picture'}")
                 yield stream
         except (av.FFmpegError, EOFError) as error:
-            raise HandfulError(f"{self.path} is damaged, or not {'sound' if self.kind == 'audio' else 'video'}") from error
+            raise HandfulError(
+                f"{self.path} is damaged, or not {'sound' if self.kind == 'audio' else 'video'}"
+            ) from error
 
 
 def seek(stream: Any, seconds: float) -> None:
@@ -80,3 +83,9 @@ def seek(stream: Any, seconds: float) -> None:
 def time_of(frame: Any, stream: Any) -> float | None:
     """From the start of the stream."""
     return None if frame.time is None else frame.time - float((stream.start_time or 0) * stream.time_base)
+
+
+def clips_in(table: Table, name: str, kind: Any) -> Array:
+    """The cells of a column as clips; an empty one stays empty."""
+    cells = strings(table.columns[name])
+    return objects([Clip(kind, table.path(cell)) if cell and isinstance(cell, str) else cell for cell in cells])

@@ -8,7 +8,10 @@ from typing import Any
 import numpy as np
 
 from handful import limits
+from handful.data.clips import Clip
+from handful.data.kinds import held_kind
 from handful.data.recordings import Track
+from handful.data.schema import CLIPS
 from handful.data.signals import Signal
 from handful.data.table import Table, objects
 from handful.data.window import Window
@@ -16,6 +19,7 @@ from handful.errors import HandfulError
 from handful.views import Array
 
 _USUAL_STEPS = (8, 256)
+_SCRAP = 100  # less than this part of a window, such as a codec's padding, is worth no answer
 
 
 def window_for_labels(tracks: Sequence[Track]) -> Window:
@@ -30,7 +34,7 @@ def cut(table: Table, window: Window | None, *, to_the_end: bool) -> Table:
 
     Windows do not overlap. What is left after the last is dropped or, `to_the_end`, answered for by one that does.
     """
-    lead = next((column for column in table.columns.values() if column.dtype == object and _any_signal(column)), None)
+    lead = next((column for column in table.columns.values() if held_kind(column) in ("series", *CLIPS)), None)
     if window is None or lead is None:
         return table.having({name: _whole(column) for name, column in table.columns.items()})
     pieces = [(row, *piece) for row, item in enumerate(lead) for piece in _pieces(item, window, to_the_end)]
@@ -46,8 +50,12 @@ def cut(table: Table, window: Window | None, *, to_the_end: bool) -> Table:
     return replace(table.arranged(columns, table.given_ids()[rows], table.row_numbers[rows]), spans=(starts, ends))
 
 
-def _any_signal(column: Array) -> bool:
-    return any(isinstance(cell, Signal) for cell in column)
+def _has_steps(item: Any) -> bool:
+    """A clip that cannot be opened stays whole, and gets its error when it is encoded."""
+    try:
+        return isinstance(item, Signal | Clip) and len(item) > 0
+    except HandfulError:
+        return False
 
 
 def _whole(column: Array) -> Array:
@@ -58,7 +66,7 @@ def _whole(column: Array) -> Array:
 
 def _pieces(item: Any, window: Window, to_the_end: bool) -> Iterator[tuple[int, int, int]]:
     """The first step and the one after the last; and the first that no earlier window holds."""
-    if not isinstance(item, Signal):
+    if not _has_steps(item):
         yield 0, 0, 0
         return
     width = window.steps_at(item.rate)
@@ -68,23 +76,21 @@ def _pieces(item: Any, window: Window, to_the_end: bool) -> Iterator[tuple[int, 
         for first in range(start, stop, width):
             if first + width <= stop:
                 yield first, first + width, first
-            elif to_the_end or stop - first == longest:
+            elif stop - first == longest or (to_the_end and (stop - first) * _SCRAP > width):
                 yield max(start, stop - width), stop, first
 
 
 def _part(cell: Any, start: int, stop: int, lead: Any) -> Any:
-    if not isinstance(cell, Signal | Track):
-        return cell
-    if not isinstance(lead, Signal):
-        return cell.summary() if isinstance(cell, Track) else cell
     if isinstance(cell, Track):
-        return cell.summary(start, stop)
+        return cell.summary(start, stop or None)
+    if not (stop and _has_steps(cell)):
+        return cell
     return cell.part(start * len(cell) // len(lead), stop * len(cell) // len(lead))
 
 
 def _moment(item: Any, step: int, end: bool = False) -> str | float | None:
     """In the source's own terms. An end lies one step after the last."""
-    if not isinstance(item, Signal):
+    if not _has_steps(item):
         return None
     if item.times is None:
         return step / (item.rate or 1)

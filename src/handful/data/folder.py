@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from handful.data import item_files
+from handful.data.clips import AUDIO_SUFFIXES, VIDEO_SUFFIXES
 from handful.data.edf import HYPNOGRAM
 from handful.data.images import IMAGE_SUFFIXES
 from handful.data.schema import TEST_SPLITS, TRAINING_SPLITS
@@ -17,11 +18,13 @@ from handful.findings import Finding
 from handful.views import Array
 
 _FAMILIES = {
-    IMAGE_SUFFIXES: ("photos", 2),  # they often come with a caption or annotation file each
+    IMAGE_SUFFIXES: ("photos", 2),
+    VIDEO_SUFFIXES: ("videos", 2.2),
+    AUDIO_SUFFIXES: ("sounds", 2.1),
     item_files.SUFFIXES: ("recordings or spectra", 1),
     TEXT_SUFFIXES: ("text files", 1),
 }
-"""What a folder may hold, and how much each file counts in deciding that."""
+"""What a folder may hold, and how much each file counts in deciding that: media often come with a caption each."""
 ITEM_SUFFIXES = {suffix: family for family in _FAMILIES for suffix in family}
 _TABLES = (".csv", ".tsv", ".xlsx", ".ts")
 _CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "__pycache__", "@eadir", "$recycle.bin"}

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from handful import limits
-from handful.data.text import check_file
+from handful.data.text import check_file, file_digest
 from handful.errors import HandfulError
 from handful.views import Array
 
@@ -31,9 +31,7 @@ def is_image(value: Any) -> bool:
 
 def image_digest(source: ImageSource) -> bytes:
     if isinstance(source, Path):
-        check_file(source)
-        with source.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").digest()
+        return file_digest(source)
     image = load_image(source)
     return hashlib.sha256(repr(image.size).encode() + image.tobytes()).digest()
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from handful.data.clips import AUDIO_SUFFIXES, VIDEO_SUFFIXES
 from handful.data.dates import is_serial_date, looks_like_date
 from handful.data.images import IMAGE_SUFFIXES
 from handful.data.numbers import is_blank, parse_number
@@ -14,6 +15,11 @@ from handful.data.text import TEXT_SUFFIXES
 from handful.views import Array
 
 TEXT_NAMES = {"text", "question"}
+_FILE_KINDS: dict[Kind, tuple[str, ...]] = {
+    "image": IMAGE_SUFFIXES,
+    "video": VIDEO_SUFFIXES,
+    "audio": AUDIO_SUFFIXES + VIDEO_SUFFIXES,
+}
 _SAMPLE = 300
 _IDENTIFIER_NAME = re.compile(
     r"(.* )?([a-z]?id|uuid|guid|key|no\.?|nr|number|#)|id .*|index|idx|order|row|unnamed.*|column 1|file ?name"
@@ -59,8 +65,9 @@ def infer_kind(table: Table, name: str) -> Kind:
         return "number"
     if not (cells := sample_cells(column)):
         return "category"
-    if np.mean([cell.lower().endswith(IMAGE_SUFFIXES) for cell in cells]) > 0.5:
-        return "image"
+    for kind, suffixes in _FILE_KINDS.items():
+        if np.mean([cell.lower().endswith(suffixes) for cell in cells]) > 0.5:
+            return kind
     if names_text_files(table, column):
         return "text"
     if np.mean([looks_like_date(cell) for cell in cells]) >= 0.9:

@@ -6,15 +6,18 @@ from typing import Any, Literal, Self
 
 from handful.data.window import Window
 
-Kind = Literal["image", "text", "series", "spectrum", "number", "category", "date"]
+Kind = Literal["image", "text", "audio", "video", "series", "spectrum", "number", "category", "date"]
 Role = Literal["input", "label", "group", "time", "split", "unused"]
 
 TABULAR: tuple[Kind, ...] = ("number", "category", "date")
 NOUNS: dict[Kind, tuple[str, str]] = {
     "image": ("a photo", "images"),
+    "audio": ("a sound", "sounds"),
+    "video": ("a video", "videos"),
     "series": ("a series", "series"),
     "spectrum": ("a spectrum", "spectra"),
 }
+CLIPS: tuple[Kind, ...] = ("audio", "video")
 LEADING = tuple(NOUNS)
 """Beside a column of such a kind, others are inputs only on request."""
 TRAINING_SPLITS = {"train", "training", "val", "valid", "validation", "dev"}

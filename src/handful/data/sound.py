@@ -58,7 +58,7 @@ def _resampled(stream: Any) -> Iterator[tuple[float | None, Array]]:
     resampler, form, start = av.AudioResampler(), None, None
     for frame in _frames(stream):
         own = frame and (frame.format.name, frame.layout.name, frame.sample_rate)
-        outputs = []
+        outputs: list[Any] = []
         if own != form:  # the end, or files joined at different rates
             outputs = resampler.resample(None) if form else []
             resampler, form = av.AudioResampler("fltp", rate=RATE), own

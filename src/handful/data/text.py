@@ -1,5 +1,6 @@
 """Files as bytes and as text."""
 
+import hashlib
 import re
 import unicodedata
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 from handful import limits
 from handful.errors import HandfulError
 
-TEXT_SUFFIXES = (".txt", ".md", ".rst", ".text")
+TEXT_SUFFIXES = (".txt", ".md", ".rst", ".text", ".cha")
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x7f\u200b\u2060\ufeff\ud800-\udfff]")
 _STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 
@@ -27,6 +28,12 @@ def check_file(path: Path, most: int = limits.FILE_BYTES) -> None:
         raise HandfulError(f"{path} is not a file" if path.exists() else f"{path} is missing")
     if path.stat().st_size > most:
         raise HandfulError(f"{path} is larger than the limit of {most:,} bytes; split it")
+
+
+def file_digest(path: Path, most: int = limits.FILE_BYTES) -> bytes:
+    check_file(path, most)
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 def check_unpacked(path: Path, size: int) -> None:

@@ -30,7 +30,7 @@ class Extractor(ABC):
 
     @abstractmethod
     def extract(self, items: Sequence[Any]) -> list[Features]:
-        """Named arrays for each item: a text, or a decoded image."""
+        """Named arrays for each item: a text, a decoded image, or `Media`."""
 
     def warm_up(self) -> None:  # noqa: B027
         """Load what `extract` needs. Called only if the cache leaves something to do."""
@@ -86,6 +86,14 @@ class Encoder(ABC):
     def portable(self, data: Dataset) -> dict[str, Array]:
         """Dense features for other tools: where possible, ones that do not depend on the rows seen in `fit`."""
         return {view.name: view.values for view in self.encode(data)}
+
+    def named(self, data: Dataset) -> dict[str, Array]:
+        """Those of its features that mean something to a person, with NaN for a blank."""
+        return {}
+
+    def empty(self, data: Dataset) -> Array:
+        """Which rows hold nothing to go by, and so count as unfamiliar."""
+        return np.zeros(len(data), bool)
 
     def figures(self, data: Dataset, truth: Array, classes: list[str], assess: Assess) -> list[Figure]:
         """For the report."""

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from handful.data.dataset import Dataset
-from handful.data.schema import Field, Schema
+from handful.data.schema import CLIPS, Field, Schema
 from handful.encoders.base import Encoder
 from handful.encoders.language import is_english
 from handful.encoders.pretrained import prepared
+from handful.encoders.questions import question_of
 from handful.errors import HandfulError, listing
 from handful.options import Options, as_list
 from handful.registry import Registry
@@ -15,6 +17,9 @@ from handful.store.archive import State
 
 _IMAGE_NETWORK = "handful.encoders.image_network:ImageNetwork"
 _TEXT_NETWORK = "handful.encoders.text_network:TextNetwork"
+_SOUND_NETWORK = "handful.encoders.sound.network:SoundNetwork"
+_LOOKING_THROUGH = {"video": "frames", "audio": "spectrogram-picture"}
+"""The encoders by which one for photos reads another kind."""
 
 ENCODERS: Registry[type[Encoder]] = Registry(
     "encoder",
@@ -29,6 +34,13 @@ ENCODERS: Registry[type[Encoder]] = Registry(
         "multilingual-minilm": _TEXT_NETWORK,
         "ngrams": "handful.encoders.ngrams:Ngrams",
         "word-pairs": "handful.encoders.ngrams:WordPairs",
+        "whisper-base": _SOUND_NETWORK,
+        "whisper-tiny": _SOUND_NETWORK,
+        "spectrogram": "handful.encoders.sound.statistics:SpectrogramStatistics",
+        "spectrogram-picture": "handful.encoders.pictured:SpectrogramPicture",
+        "speech-markers": "handful.encoders.speech.markers:SpeechMarkers",
+        "frames": "handful.encoders.pictured:Frames",
+        "trajectories": "handful.encoders.video.trajectories:Trajectories",
         "rocket": "handful.encoders.series.rocket:Rocket",
         "quantiles": "handful.encoders.series.quantiles:Quantiles",
         "band-powers": "handful.encoders.series.bands:BandPowers",
@@ -60,42 +72,71 @@ def lineups(data: Dataset, options: Options) -> list[Lineup]:
 def _lineups(data: Dataset, options: Options) -> list[Lineup]:
     fields = data.schema.inputs()
     defaults = {field: _defaults(field, data, options) for field in fields}
+    usual = {field: own.usual for field, own in defaults.items()}
     if not (named := as_list(options.encoder)):
-        first = _lineup({field: usual for field, (usual, _) in defaults.items()})
-        if not any(reserve for _, reserve in defaults.values()):
-            return [first]
-        return [first, _lineup({field: usual + reserve for field, (usual, reserve) in defaults.items()}, True)]
+        found = [_lineup(usual), *(_lineup(usual | {f: fewer}) for f, own in defaults.items() for fewer in own.fewer)]
+        if any(own.reserve for own in defaults.values()):
+            found.append(_lineup({field: own.usual + own.reserve for field, own in defaults.items()}, True))
+        return found
 
     found = []
     for choice in named:
-        names = [choice] if Path(choice).is_dir() else choice.split("+")
-        kinds = {name: encoder_class(name).kinds for name in names}
-        for name in names:
-            if not data.schema.inputs(*kinds[name]):
-                raise HandfulError(
-                    f"the encoder {name} reads {listing(kinds[name])}, but the inputs are "
-                    f"{listing(dict.fromkeys(field.kind for field in fields))}; choose another, or add one with --use"
-                )
-        found.append(_lineup({f: [n for n in names if f.kind in kinds[n]] or defaults[f][0] for f in fields}))
+        names = [_suited(name, data.schema) for name in ([choice] if Path(choice).is_dir() else choice.split("+"))]
+        found.append(_lineup({f: [n for n in names if f.kind in encoder_class(n).kinds] or usual[f] for f in fields}))
     return found
 
 
-def _defaults(field: Field, data: Dataset, options: Options) -> tuple[list[str], list[str]]:
-    """The usual encoders for a column, and those in reserve."""
-    quick = options.effort == "quick"
-    if field.kind == "image":
-        return (["visual-words", "texture", "pixels"], []) if quick else (["dinov2-small"], ["resnet-50"])
-    if field.kind == "series":
-        return ["rocket", "quantiles", "band-powers"], []
-    if field.kind == "spectrum":
-        return ["pretreatments"], []
-    if field.kind != "text":
-        return ["table"], []
-    if quick:
-        return ["ngrams"], []
-    if is_english(data.inputs[field.name].tolist()):
-        return ["e5-small-v2", "word-pairs"], ["minilm"]
-    return ["multilingual-minilm", "word-pairs"], ["ngrams"]
+def _suited(name: str, schema: Schema) -> str:
+    kinds = encoder_class(name).kinds
+    if schema.inputs(*kinds):
+        return name
+    if "image" in kinds and (clips := schema.inputs(*CLIPS)):
+        return f"{_LOOKING_THROUGH[clips[0].kind]}:{name}"
+    raise HandfulError(
+        f"the encoder {name} reads {listing(kinds)}, but the inputs are "
+        f"{listing(dict.fromkeys(field.kind for field in schema.inputs()))}; choose another, or add one with --use"
+    )
+
+
+class _Defaults(NamedTuple):
+    usual: list[str]
+    reserve: list[str] = []  # noqa: RUF012
+    fewer: list[list[str]] = []  # noqa: RUF012
+    """Parts of the usual ones, which cost nothing more to try and less to keep."""
+
+
+def _defaults(field: Field, data: Dataset, options: Options) -> _Defaults:
+    quick, items = options.effort == "quick", data.inputs[field.name]
+    match field.kind:
+        case "image":
+            return (
+                _Defaults(["visual-words", "texture", "pixels"])
+                if quick
+                else _Defaults(["dinov2-small"], ["resnet-50"])
+            )
+        case "text" if quick:
+            return _Defaults(["ngrams"])
+        case "text" if not is_english(items.tolist()):
+            return _Defaults(["multilingual-minilm", "word-pairs"], ["ngrams"])
+        case "text" if field == question_of(data.schema):
+            return _Defaults(["minilm", "word-pairs"])
+        case "text":
+            return _Defaults(["e5-small-v2", "word-pairs"], ["minilm"])
+        case "audio":
+            return (
+                _Defaults(["spectrogram", "rocket"]) if quick else _Defaults(["whisper-base"], ["spectrogram-picture"])
+            )
+        case "video":
+            frames, sound = ("frames:pixels", "spectrogram") if quick else ("frames", "whisper-base")
+            seen = [frames, "trajectories"]
+            if all(clip.has("audio") or not clip.has("video") for clip in set(items[data.usable])):
+                return _Defaults([*seen, sound], fewer=[seen, [sound], [frames], ["trajectories"], [frames, sound]])
+            return _Defaults(seen, fewer=[[frames], ["trajectories"]])
+        case "series":
+            return _Defaults(["rocket", "quantiles", "band-powers"])
+        case "spectrum":
+            return _Defaults(["pretreatments"])
+    return _Defaults(["table"])
 
 
 def _lineup(names: dict[Field, list[str]], in_reserve: bool = False) -> Lineup:
@@ -117,14 +158,21 @@ def unsupervised_encoders(data: Dataset, options: Options) -> list[Encoder]:
 
 def encoder_class(name: str) -> type[Encoder]:
     """A name with a slash, or a folder, is a Hugging Face model."""
+    if (outer := name.partition(":")[0]) in _LOOKING_THROUGH.values():
+        return ENCODERS[outer]
     if name not in ENCODERS and ("/" in name or Path(name).is_dir()):
-        return ENCODERS["minilm" if "tokenizer" in prepared(name) else "dinov2-small"]
+        return ENCODERS[_built_in_like(prepared(name))]
     return ENCODERS[name]
+
+
+def _built_in_like(network: State) -> str:
+    return "minilm" if "tokenizer" in network else "dinov2-small" if "side" in network else "whisper-base"
 
 
 def store_encoder(encoder: Encoder) -> State:
     """`kind` names the code that restores it, which for a Hugging Face model is a built-in encoder's."""
-    kind = encoder.name if encoder.name in ENCODERS else "minilm" if "text" in encoder.kinds else "dinov2-small"
+    kind = encoder.name.partition(":")[0]
+    kind = _built_in_like(vars(encoder)) if "graph" in vars(encoder) else kind
     return {"kind": kind, "columns": [field.name for field in encoder.fields], "state": encoder.state()}
 
 

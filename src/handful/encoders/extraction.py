@@ -4,15 +4,19 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from handful import progress
+from handful import limits, progress
+from handful.data.clips import Clip
 from handful.data.dataset import Dataset, Features
 from handful.data.images import image_digest, load_image
+from handful.data.text import file_digest
 from handful.encoders import cache
 from handful.encoders.base import Encoder, Extractor
+from handful.encoders.media import Media
 from handful.errors import HandfulError
 from handful.workers import WORKERS, workers
 
@@ -41,6 +45,7 @@ class _Job:
     def __init__(self, items: Any, errors: Any, extractors: list[Extractor], cached: bool) -> None:
         self.items, self.errors, self.extractors, self.cached = items, errors, extractors, cached
         self.done: dict[bytes, Features] = {}
+        self.files: dict[Path, bytes] = {}
 
     def run(self, title: str) -> list[Features]:
         digests = [self._digest(row) for row in range(len(self.items))]
@@ -60,6 +65,9 @@ class _Job:
         if self.errors[row]:
             return b""
         try:
+            if isinstance(item, Clip):
+                self.files[item.path] = self.files.get(item.path) or file_digest(item.path, limits.CLIP_BYTES)
+                return self.files[item.path] + repr([item.start, item.stop, item.hidden]).encode()
             return hashlib.sha256(item.encode()).digest() if isinstance(item, str) else image_digest(item)
         except (HandfulError, OSError) as error:
             self.errors[row] = str(error)
@@ -69,7 +77,7 @@ class _Job:
         todo = [(digest, row) for digest, row in rows.items() if any(_key(e, digest) not in self.done for e in needed)]
         # Texts of like length share a batch, so that little of it is padding.
         todo.sort(key=lambda pair: -len(item) if isinstance(item := self.items[pair[1]], str) else pair[1])
-        size = min(max(each.batch for each in needed), -(-len(todo) // (2 * WORKERS)))
+        size = min(max(each.batch for each in needed), -(-len(todo) // WORKERS))
         batches = [todo[start : start + size] for start in range(0, len(todo), size)]
         with progress.step(title, len(todo)) as advance:
             list(pool.map(lambda each: each.warm_up(), needed))
@@ -88,14 +96,25 @@ class _Job:
         loaded = {}
         for digest, row in batch:
             try:
-                loaded[digest] = item if isinstance(item := self.items[row], str) else load_image(item)
+                loaded[digest] = _loaded(self.items[row])
             except HandfulError as error:
                 self.errors[row] = str(error)
         entries: dict[bytes, Features] = {}
-        for each in extractors:
-            if items := {key: item for digest, item in loaded.items() if (key := _key(each, digest)) not in self.done}:
-                entries.update(zip(items, each.extract(list(items.values())), strict=True))
+        try:
+            for each in extractors:
+                if items := {
+                    key: own for digest, own in loaded.items() if (key := _key(each, digest)) not in self.done
+                }:
+                    entries.update(zip(items, each.extract(list(items.values())), strict=True))
+        except HandfulError as error:
+            if not isinstance(self.items[batch[0][1]], Clip):
+                raise
+            self.errors[batch[0][1]] = str(error)  # a clip is a batch of its own, and is decoded as it is read
         return entries
+
+
+def _loaded(item: Any) -> Any:
+    return item if isinstance(item, str) else Media(item) if isinstance(item, Clip) else load_image(item)
 
 
 def _key(extractor: Extractor, digest: bytes) -> bytes:

@@ -89,6 +89,34 @@ PUBLISHED = {
         {"layer12.mean": 3, "layer10.mean": 1, "layer12.max": 1, "layer9.opening": 1},
         {"prefix": "", "window": 128},
     ),
+    "whisper-base": Published(
+        "openai/whisper-base",
+        "Apache-2.0",
+        20,
+        {"model.safetensors": "07cadb9f25677c8d50df603e66a98fbd842cce45047139baeb16e6219a1e807b"},
+        {
+            "layer5.mean": 2,
+            "layer6.mean": 1.5,
+            "layer4.mean": 1.5,
+            "layer2.max": 0.5,
+            "layer6.spread": 0.5,
+            "layer6.order": 0.5,
+        },
+    ),
+    "whisper-tiny": Published(
+        "openai/whisper-tiny",
+        "Apache-2.0",
+        8,
+        {"model.safetensors": "7ebd0e69e78190ffe1438491fa05cc1f5c1aa3a4c4db3bc1723adbb551ea2395"},
+        {
+            "layer4.mean": 2,
+            "layer3.mean": 1.5,
+            "layer2.mean": 1,
+            "layer2.max": 0.5,
+            "layer4.spread": 0.5,
+            "layer4.order": 0.5,
+        },
+    ),
 }
 _UNKNOWN_COST = 30
 

@@ -2,10 +2,12 @@
 
 from collections import Counter
 from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 
 from handful.data.dataset import Dataset
+from handful.data.schema import Kind
 from handful.encoders.base import Encoder
 from handful.errors import count, listing
 from handful.findings import Finding
@@ -23,8 +25,8 @@ class TableEncoder(Encoder):
     A blank number is its column's median. A category never seen in training is none of the known ones.
     """
 
-    kinds = ("number", "category", "date")
-    joint = True
+    kinds: ClassVar[tuple[Kind, ...]] = ("number", "category", "date")
+    joint: ClassVar[bool] = True
     cost = 0.1
 
     def fit(self, data: Dataset) -> None:
@@ -52,6 +54,9 @@ class TableEncoder(Encoder):
     def portable(self, data: Dataset) -> dict[str, Array]:
         numbers = self._numbers(data)
         return {"values": np.hstack([np.where(np.isnan(numbers), self.medians, numbers), *self._indicators(data)])}
+
+    def named(self, data: Dataset) -> dict[str, Array]:
+        return {field.name: data.inputs[field.name] for field in self.fields if field.kind == "number"}
 
     def findings(self, data: Dataset) -> list[Finding]:
         categories = [field.name for field in self.fields if field.kind == "category"]

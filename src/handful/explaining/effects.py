@@ -10,11 +10,11 @@ import numpy as np
 
 from handful.data.binding import bind
 from handful.data.dataset import Dataset
-from handful.data.schema import TEST_SPLITS, Field
+from handful.data.schema import CLIPS, TEST_SPLITS, Field
 from handful.data.sources import read_table
 from handful.data.table import objects
 from handful.errors import HandfulError
-from handful.explaining.parts import Bands, Cell, Parts, Patches, Stretches, Words
+from handful.explaining.parts import Bands, Cell, Moments, Parts, Patches, Stretches, Words
 from handful.model import Model
 from handful.model.pipeline import Pipeline
 from handful.views import Array, squared_distances
@@ -97,6 +97,8 @@ def _explain(pipeline: Pipeline, label: str, example: Dataset, nearest: Dataset 
 def _parts(pipeline: Pipeline, field: Field, cell: Any) -> Parts:
     if field.kind == "image":
         return Patches(cell)
+    if field.kind in CLIPS:
+        return Moments(cell)
     if field.kind == "series":
         return Stretches(cell)
     if field.kind == "spectrum":

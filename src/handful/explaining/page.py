@@ -31,7 +31,7 @@ def _item(explanation: "Explanation", schema: Schema) -> dict[str, Any]:
         if isinstance(parts, Grid):
             marks = (100 * explanation.marks[field.name]).tolist()
             heat = _heat_map(effects.reshape(parts.shape) / largest)
-            pictures.append((picture(parts.picture(), 480), heat, marks, parts.caption))
+            pictures.append((picture("image", parts.picture(), 480), heat, marks, parts.caption))
         elif isinstance(parts, Words):
             texts.append(list(zip(parts.phrases, effects / largest, strict=True)))
         elif isinstance(parts, Cell):

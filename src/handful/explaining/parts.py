@@ -9,15 +9,19 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageFilter
 
+from handful.data.clips import Clip
 from handful.data.images import load_image
 from handful.data.schema import Field
 from handful.data.signals import Signal, stretched
 from handful.data.spectra import SpectrumForm
+from handful.errors import HandfulError
+from handful.report.stills import film, spectrogram
 from handful.report.traces import MOST_LANES, trace
 from handful.views import Array
 
 _PATCHES, _RANGES = 64, 36
 _MOST_PHRASES = 120
+_LONGEST_CLIP = 120
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]\s*|[^\s\u3040-\u30ff\u3400-\u9fff]+\s*")
 
 
@@ -126,6 +130,24 @@ class Bands(Grid):
         return offsets + self.form.typical
 
     trials, effects = Parts.trials, Parts.effects
+
+
+class Moments(Grid):
+    """Of a clip, hidden by muting the sound and freezing the picture."""
+
+    def __init__(self, clip: Clip) -> None:
+        if clip.seconds > _LONGEST_CLIP:
+            raise HandfulError(f"{clip.path} lasts over {_LONGEST_CLIP} s, the limit for explaining; cut a part out")
+        self.clip, self.shape = clip, (2, 4) if clip.kind == "video" else (1, 12)
+        self.caption = f"From 0 to {clip.seconds:.3g} s{', in reading order' * (clip.kind == 'video')}."
+
+    def picture(self) -> Image.Image:
+        return film(self.clip, *self.shape, 120) if self.clip.kind == "video" else spectrogram(self.clip, (440, 200))
+
+    def without(self, hidden: Collection[int]) -> Clip:
+        edges = np.flatnonzero(np.diff(np.isin(np.arange(-1, len(self) + 1), list(hidden))))
+        stretches = (edges * self.clip.seconds / len(self)).reshape(-1, 2).tolist()
+        return replace(self.clip, hidden=tuple(map(tuple, stretches)))
 
 
 class Words(Parts):

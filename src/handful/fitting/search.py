@@ -13,6 +13,7 @@ from handful.data.schema import Field
 from handful.encoders.base import Encoder
 from handful.encoders.catalogue import Lineup, encoder_class, lineups
 from handful.encoders.extraction import extractors_of, with_features
+from handful.encoders.questions import question_of, together
 from handful.fitting.alterations import ALTERATIONS, altered
 from handful.heads import HEADS
 from handful.heads.altered import WithAltered
@@ -68,7 +69,7 @@ class Search:
                 scores = honest_scores(trials)
                 if not task.leaves_room(truth[folds.scored], scores[folds.scored]):
                     continue
-                if data.schema.inputs("image") and len(data) <= _FEW_PHOTOS:
+                if data.schema.inputs("image") and not question_of(data.schema) and len(data) <= _FEW_PHOTOS:
                     attempts += self._with_alterations(attempts[winner(trials)], data)
             for encoders in product(*self._members(lineup)):
                 data = with_features(data, extractors_of(encoders))
@@ -86,7 +87,9 @@ class Search:
 
         def views_from(learned: Iterable[Encoder]) -> list[View]:
             pairs = zip(encoders, learned, strict=True)
-            return [view for plain, own in pairs for view in self._views[plain] or self._views_of(own, data, task)]
+            return together(
+                data.schema, [(own, self._views[plain] or self._views_of(own, data, task)) for plain, own in pairs]
+            )
 
         def relearn(rows: Array) -> list[View]:
             return views_from(each.taught(data, truth, rows) if each.supervised else each for each in encoders)
@@ -131,7 +134,7 @@ class Search:
 
     def _views_of(self, encoder: Encoder, data: Dataset, task: Task) -> list[View]:
         views = encoder.encode(data)
-        if names := readable(task.classes):
+        if not question_of(data.schema) and (names := readable(task.classes)):
             views = encoder.with_class_names(views, names)
         if len(data) > _LONG_JOB and (extractor := encoder.extractor()):
             extractor.cool_down()

@@ -6,6 +6,7 @@ from typing import Any, get_args
 import numpy as np
 
 from handful import progress
+from handful.checks.associations import association_listing, associations
 from handful.checks.copies import Copies
 from handful.checks.giveaways import giveaways
 from handful.checks.rows import duplicates, label_errors, unreadable
@@ -91,6 +92,7 @@ def _finish(outcome: Outcome, train: Dataset, copies: Copies) -> Pipeline:
         familiarity=familiarity,
         copies=copies,
         profile=Profile.of(train),
+        associations=associations(chosen.encoders, train, outcome.truth, outcome.task.classes),
     )
 
 
@@ -126,7 +128,11 @@ def _record(intake: Intake, train: Dataset, families: Array, outcome: Outcome, p
         ranking=outcome.ranking(),
         candidates=outcome.candidates(),
         views=outcome.view_shares(),
-        encoder_figures=[*(plot for _, plot in telling), *outcome.encoder_figures(train)],
+        encoder_figures=[
+            *(plot for _, plot in telling),
+            *association_listing(pipeline.associations),
+            *outcome.encoder_figures(train),
+        ],
         wavelengths=[name for names, _ in telling for name in names],
         findings=sorted(findings, key=lambda finding: get_args(FindingKind).index(finding.kind)),
     )

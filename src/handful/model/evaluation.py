@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from handful.checks.associations import Association, compared
 from handful.checks.rows import left_out, unreadable
 from handful.checks.shift import Shift, measure_shift
 from handful.checks.survey import survey_extractors
@@ -27,6 +28,8 @@ class Evaluation:
     """The headline metric without the rows that were also in training, if some were."""
     shift: Shift
     findings: list[Finding]
+    features: list[Association]
+    """How each named feature went with the label in training, and how it does here."""
     labels: dict[str, "Evaluation"] = field(default_factory=dict)
     """For a model of several labels, each one's. The rest is then about the first that the data has."""
 
@@ -88,4 +91,7 @@ def evaluate(pipeline: Pipeline, data: Dataset, training: Dataset | None = None)
         {} if data.groups is None else {name: score_of(data.groups == name) for name in sorted(set(data.groups) - {""})}
     )
     findings += moved + task.findings(data, truth, None) + pipeline.findings(data)
-    return Evaluation(scores, groups, score_of(~seen) if seen.any() and not seen.all() else None, shift, findings)
+    features = compared(pipeline.associations, pipeline.encoders, data, truth, task.classes, int(units.max()) + 1)
+    return Evaluation(
+        scores, groups, score_of(~seen) if seen.any() and not seen.all() else None, shift, findings, features
+    )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from handful.checks.associations import Association
 from handful.checks.copies import Copies
 from handful.checks.shift import Profile
 from handful.data.dataset import Dataset
@@ -12,6 +13,7 @@ from handful.data.schema import Schema
 from handful.encoders.base import Encoder
 from handful.encoders.catalogue import restore_encoder, store_encoder
 from handful.encoders.extraction import extractors_of, with_features
+from handful.encoders.questions import together
 from handful.findings import Finding
 from handful.heads import HEADS
 from handful.heads.base import Predictor
@@ -44,12 +46,13 @@ class Pipeline:
     familiarity: Familiarity
     copies: Copies
     profile: Profile
+    associations: list[Association]
 
     def with_features(self, data: Dataset, *, cached: bool = True) -> Dataset:
         return with_features(data, extractors_of(self.encoders), cached=cached)
 
     def views(self, data: Dataset) -> list[View]:
-        return [view for encoder in self.encoders for view in encoder.encode(data)]
+        return together(self.schema, [(encoder, encoder.encode(data)) for encoder in self.encoders])
 
     def scores(self, views: Sequence[View]) -> Array:
         return self.task.decode(self.predictor.scores(views), self.coding)
@@ -62,7 +65,9 @@ class Pipeline:
             scores, distances = self.scores(views), self.familiarity.nearest_distances(views)
             unfamiliarity = self.familiarity.unfamiliarity(distances, self.task.doubt(scores))
             parts.append((self.task.outputs(scores), distances, unfamiliarity))
-        return Inference(*map(np.concatenate, zip(*parts, strict=True)))
+        outputs, distances, unfamiliarity = map(np.concatenate, zip(*parts, strict=True))
+        empty = np.all([encoder.empty(data) for encoder in self.encoders], axis=0)
+        return Inference(outputs, distances, np.where(empty, np.maximum(unfamiliarity, 2), unfamiliarity))
 
     def findings(self, data: Dataset) -> list[Finding]:
         found = {finding.message: finding for encoder in self.encoders for finding in encoder.findings(data)}
@@ -83,6 +88,7 @@ class Pipeline:
                 "familiarity": vars(self.familiarity),
                 "copies": vars(self.copies),
                 "profile": vars(self.profile),
+                "associations": self.associations,
             },
         }
 
@@ -102,4 +108,5 @@ class Pipeline:
             Familiarity(**parts["familiarity"]),
             Copies(**parts["copies"]),
             Profile(**parts["profile"]),
+            [Association(**each) for each in parts["associations"]],
         )

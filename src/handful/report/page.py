@@ -9,12 +9,11 @@ from typing import Any
 from PIL import Image
 
 from handful.data.dataset import Dataset
-from handful.data.images import ImageSource, load_image
 from handful.data.schema import LEADING, TABULAR, Kind
 from handful.data.table import number_text
 from handful.errors import HandfulError, shorten
 from handful.report.plots import lay_out
-from handful.report.traces import trace
+from handful.report.stills import still
 from handful.store.files import write_file
 
 _MARK = b'<meta name="generator" content="handful">'
@@ -44,14 +43,12 @@ def write_page(path: Path, template: str, **values: Any) -> None:
     write_file(path, pages.get_template(template).render(values).encode(errors="replace"))
 
 
-def picture(source: ImageSource, side: int = 256) -> str | None:
-    """A small copy, as a data address."""
+def picture(kind: Kind, item: Any, side: int = 256) -> str | None:
+    """A small one, as a data address."""
     try:
-        image = load_image(source).copy()
+        return data_address(still(kind, item, side), "png" if kind in ("series", "spectrum") else "jpeg")
     except HandfulError:
         return None
-    image.thumbnail((side, side))
-    return data_address(image, "jpeg")
 
 
 def data_address(image: Image.Image, encoding: str) -> str:
@@ -66,16 +63,10 @@ def example(data: Dataset, row: int) -> dict[str, Any]:
     drawn = next(((kind, cell) for kind, cell in cells.values() if kind in LEADING), None)
     return {
         "name": shorten(data.name_rows([row]), 44),
-        "picture": drawn and _drawing(*drawn),
+        "picture": drawn and picture(*drawn),
         "text": shorten(" ".join(cell for kind, cell in cells.values() if kind == "text"), 320),
         "cells": {name: cell_text(kind, cell) for name, (kind, cell) in cells.items() if kind in TABULAR},
     }
-
-
-def _drawing(kind: Kind, cell: Any) -> str | None:
-    if kind == "image":
-        return picture(cell)
-    return data_address(trace(cell.values[:6] if kind == "series" else cell[None], (256, 160)), "png")
 
 
 def cell_text(kind: str, cell: Any) -> str:

@@ -1,5 +1,8 @@
 """Results in sentences. The terminal and the report say the same things."""
 
+from collections.abc import Sequence
+
+from handful.checks.associations import Association
 from handful.data.schema import TABULAR, Field, Role, Schema
 from handful.data.spectra import SpectrumForm
 from handful.encoders.series.channels import landmarks
@@ -10,7 +13,7 @@ from handful.validation.intervals import Score, Scores
 from handful.validation.metrics import Metric
 
 Line = tuple[str, str]
-_GROUPS = 12
+_GROUPS, _FEATURES = 12, 6
 
 
 def with_interval(metric: Metric, score: Score) -> str:
@@ -51,6 +54,20 @@ def group_lines(task: Task, groups: dict[str, Score]) -> list[Line]:
     texts = [f"{name}: {with_interval(task.metric, groups[name])}" for name in names[:_GROUPS]]
     texts += [f"and {len(names) - _GROUPS:,} that score better; --json lists all"] * (len(names) > _GROUPS)
     return [("" if place else "Groups", text) for place, text in enumerate(texts)]
+
+
+def feature_lines(features: Sequence[Association]) -> list[Line]:
+    """Of those that mattered most in training, which do so here too."""
+    if not (leading := features[:_FEATURES]):
+        return []
+    held = sum(bool(each.holds) for each in leading)
+    title = f"{held} of the {len(leading)} that went most with the label do so here too (rank correlations):"
+    texts = [
+        f"{each.feature}{each.towards and ', towards '}{each.towards}: {each.training:+.2f} in training, "
+        f"{each.here:+.2f} here{'' if each.holds else ', not confirmed'}"
+        for each in leading
+    ]
+    return [("Features", title), *(("", text) for text in texts)]
 
 
 def reading_lines(record: Record) -> list[Line]:

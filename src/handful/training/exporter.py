@@ -1,7 +1,8 @@
 """Turning a Hugging Face encoder into an ONNX graph whose weights are inputs.
 
-The graph takes `pixels` (uint8, [N, H, W, 3]) or `tokens` and `mask` ([N, T]). It gives each layer's tokens as
-`layer3` and pooled views such as `layer3.mean`, with free batch size, length and, where the network allows, image size.
+The graph takes `pixels` (uint8, [N, H, W, 3]) or `tokens` and `mask` ([N, T]), or `mel` ([N, 80, 2 T]) and `mask`.
+It gives each layer's tokens as `layer3` and pooled views such as `layer3.mean`, with free batch size, length and,
+where the network allows, image size.
 """
 
 import io
@@ -18,7 +19,7 @@ import transformers
 from torch import Tensor
 
 from handful.errors import HandfulError, shorten
-from handful.training.poolings import pool_patches, pool_words
+from handful.training.poolings import pool_frames, pool_patches, pool_words
 from handful.views import Array
 
 _FREE = torch.export.Dim.DYNAMIC
@@ -99,6 +100,21 @@ class _TappedText(_Tapped):
         return pool_words(pooling, tokens, inputs[1], self.first_word)
 
 
+class _TappedSound(_Tapped):
+    def layers(self, *inputs: Tensor) -> list[Tensor]:
+        """Whisper's own `forward` insists on 30 s."""
+        network, gelu = self.network, torch.nn.functional.gelu
+        tokens = gelu(network.conv2(gelu(network.conv1(inputs[0])))).transpose(1, 2)
+        layers = [tokens + network.embed_positions(torch.arange(inputs[1].shape[1]))]
+        for block in network.layers:
+            layers.append(block(layers[-1], None))
+        inner = (torch.nn.functional.layer_norm(layer, layer.shape[-1:]) for layer in layers[1:-1])
+        return [*inner, network.layer_norm(layers[-1])]
+
+    def pool(self, pooling: str, tokens: Tensor, *inputs: Tensor) -> Tensor:
+        return pool_frames(pooling, tokens, inputs[1])
+
+
 def export(source: str, views: Mapping[str, float] | None = None, prefix: str = "", free_size: bool = False) -> Export:
     """`source` is a name on the hub or a folder. `views` defaults to poolings at depths that usually work."""
     with _quiet():
@@ -109,6 +125,8 @@ def export(source: str, views: Mapping[str, float] | None = None, prefix: str = 
             network.config.use_cache = False
             if network.main_input_name == "pixel_values":
                 return _export_image(source, network, views, free_size)
+            if network.config.model_type == "whisper":
+                return _export_sound(network, views)
             return _export_text(source, network, views, prefix)
         except Exception as error:  # transformers and torch have no common error
             reason = shorten(str(error).strip().split("\n")[0], 200)
@@ -125,8 +143,16 @@ def _export_image(source: str, network: Any, views: Mapping[str, float] | None, 
     step = getattr(network.config, "patch_size", 32) if free_size else 0
     pixels = torch.zeros(2, side, side + 2 * step, 3, dtype=torch.uint8)
     shape = {0: _FREE, 1: _FREE, 2: _FREE} if free_size else {0: _FREE}
-    traced = _trace(tapped, {"pixels": pixels}, shape, views, tapped.usual_views())
+    traced = _trace(tapped, {"pixels": pixels}, [shape], views, tapped.usual_views())
     return Export(*traced, settings={"side": side, "step": step})
+
+
+def _export_sound(network: Any, views: Mapping[str, float] | None) -> Export:
+    inputs = {"mel": torch.zeros(2, 80, 90), "mask": torch.ones(2, 45)}
+    usual = [(0.83, "mean", 2.0), (1.0, "mean", 1.5), (0.6, "mean", 1.5), (0.33, "max", 0.5), (1.0, "order", 0.5)]
+    return Export(
+        *_trace(_TappedSound(network), inputs, [{0: _FREE, 2: _FREE}, {0: _FREE, 1: _FREE}], views, usual), {}
+    )
 
 
 def _export_text(source: str, network: Any, views: Mapping[str, float] | None, prefix: str) -> Export:
@@ -137,14 +163,14 @@ def _export_text(source: str, network: Any, views: Mapping[str, float] | None, p
     inputs = {"tokens": torch.ones(2, 9, dtype=torch.long), "mask": torch.ones(2, 9, dtype=torch.long)}
     usual = [(1.0, "mean", 2.0), (0.83, "mean", 2.0), (0.92, "max", 1.0), (0.75, "opening", 1.0)]
     window = min(256, tokenizer.model_max_length, getattr(network.config, "max_position_embeddings", 258) - 2)
-    traced = _trace(tapped, inputs, {0: _FREE, 1: _FREE}, views, usual)
+    traced = _trace(tapped, inputs, [{0: _FREE, 1: _FREE}] * 2, views, usual)
     return Export(*traced, {"prefix": prefix, "window": window}, tokenizer.backend_tokenizer.to_str())
 
 
 def _trace(
     tapped: _Tapped,
     inputs: dict[str, Tensor],
-    shape: dict[int, Any],
+    shapes: list[dict[int, Any]],
     views: Mapping[str, float] | None,
     usual: list[tuple[float, str, float]],
 ) -> tuple[onnx.ModelProto, dict[str, Array], dict[str, float]]:
@@ -155,7 +181,7 @@ def _trace(
         tuple(inputs.values()),
         input_names=list(inputs),
         output_names=[*(f"layer{layer + 1}" for layer in range(depth)), *tapped.views],
-        dynamic_shapes=(tuple(shape for _ in inputs),),
+        dynamic_shapes=(tuple(shapes),),
         opset_version=18,
         dynamo=True,
         optimize=False,  # folding would make tensors that no checkpoint holds

@@ -38,3 +38,16 @@ def pool_words(pooling: str, tokens: Tensor, mask: Tensor, first_word: int) -> T
         place = torch.arange(mask.shape[1]) - first_word
         weights = weights * torch.exp(-place.clamp(0, 40) / 2) * (place >= 0)
     return (weights[:, None] @ tokens)[:, 0] / weights.sum(1, keepdim=True).clamp(min=1e-6)
+
+
+def pool_frames(pooling: str, tokens: Tensor, mask: Tensor) -> Tensor:
+    """`mask` is 1 for a sound's own frames, and 0 for the padding."""
+    if pooling in ("mean", "max"):
+        return pool_words(pooling, tokens, mask, 0)
+    weights = (mask / mask.sum(1, keepdim=True))[:, None]
+    centred = tokens - weights @ tokens
+    if pooling == "spread":
+        return (weights @ centred.square())[:, 0].sqrt()
+    # Early against late, and the ends against the middle.
+    angles = torch.pi * (torch.arange(mask.shape[1]) + 0.5) / mask.sum(1, keepdim=True)
+    return ((weights * torch.stack([angles, 2 * angles], dim=1).cos()) @ centred).flatten(1)

@@ -8,8 +8,9 @@ import numpy as np
 
 from handful.data.dataset import Dataset, Features
 from handful.data.schema import Field
-from handful.encoders.base import Encoder
+from handful.encoders.base import Encoder, Extractor
 from handful.encoders.series.channels import landmarks, vectors, with_geometry
+from handful.encoders.sound.statistics import Outline
 from handful.encoders.standardising import Scaling
 from handful.options import Options
 from handful.views import Array, View
@@ -20,9 +21,9 @@ _LONGEST_USUAL = 4096
 
 
 class SeriesEncoder(Encoder):
-    """A channel that never varied in training, or is blank, becomes zeros."""
+    """A channel that never varied in training, or is blank, becomes zeros. A sound is the series of its spectrogram."""
 
-    kinds = ("series",)
+    kinds = ("series", "audio")
     relative = True
     shares: ClassVar[dict[str, float]]
     curvature: ClassVar[float] = 0.7
@@ -39,13 +40,18 @@ class SeriesEncoder(Encoder):
     def describe(self, batch: Array) -> Features:
         """For [series, channel, step]: a matrix for each of `shares`."""
 
-    def raw_series(self, data: Dataset) -> list[Array]:
+    def extractor(self) -> Extractor | None:
+        return Outline() if self.fields[0].kind == "audio" else None
+
+    def _series(self, data: Dataset) -> list[Array]:
+        if self.fields[0].kind == "audio":
+            return list(data.features[self.column, Outline.identity]["outline"].astype(np.float32))
         names = self.fields[0].form["channels"]
         points, sensors = np.array(landmarks(names), int), np.array(vectors(names), int)
         return [with_geometry(signal.values, points, sensors) for signal in data.inputs[self.column]]
 
     def fit(self, data: Dataset) -> None:
-        series = self.raw_series(data)
+        series = self._series(data)
         self.length = int(np.clip(np.median([own.shape[1] for own in series]), 2, _LONGEST_USUAL))
         readings = np.ma.masked_invalid(np.hstack([own[:, :: 1 + own.shape[1] // _LONGEST_USUAL] for own in series]))
         self.means = readings.mean(axis=1, dtype=float).filled(0)[:, None]
@@ -61,7 +67,7 @@ class SeriesEncoder(Encoder):
         if self._fitted and self._fitted[0] is data.inputs[self.column]:
             (_, views), self._fitted = self._fitted, None
             return views
-        return self._views(self._features(self._scaled(self.raw_series(data))))
+        return self._views(self._features(self._scaled(self._series(data))))
 
     def _scaled(self, series: list[Array]) -> list[Array]:
         return [np.nan_to_num((own - self.means) * self.gains).clip(-1e6, 1e6).astype(np.float32) for own in series]

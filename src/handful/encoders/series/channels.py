@@ -36,7 +36,7 @@ def vectors(channels: Sequence[str]) -> list[list[int]]:
 
 
 def with_geometry(values: Array, points: Array, sensors: Array) -> Array:
-    """Landmarks lose their position and size, but the whole keeps its movement. Sensors gain channels that ignore their tilt."""
+    """Landmarks lose their position and size but keep their movement. Sensors gain channels that ignore tilt."""
     if points.size:
         own, values = np.nan_to_num(values[points]), values.copy()
         centre = own.mean(axis=0)
@@ -45,7 +45,7 @@ def with_geometry(values: Array, points: Array, sensors: Array) -> Array:
         return np.vstack([values, (centre - centre.mean(axis=1, keepdims=True)) / size])
     if not sensors.size:
         return values
-    # A worn sensor sits differently on each person. Its first vector's mean, mostly gravity, gives an axis that does not.
+    # A worn sensor sits differently on each person. The first vector's mean, mostly gravity, points the same way.
     own = values[sensors]
     sizes, along = np.linalg.norm(own, axis=1), unit_rows(own[0].mean(axis=1)) @ own
     return np.vstack([values, sizes, along, np.sqrt(np.maximum(sizes**2 - along**2, 0))])

@@ -6,12 +6,12 @@ from itertools import groupby
 
 import numpy as np
 
+from handful.encoders.directions import direction_sums
 from handful.views import Array
 
 _STEPS, _SLICES = 15, 3  # frames in a trajectory, and cells along it
 _SPACING = 5  # pixels between points
 _BLOCK, _CELL = 4, 4  # pixels in a block, and blocks in a cell; two cells by two lie around a point
-_DIRECTIONS = 8
 _BINS = {"hog": np.arange(8), "hof": np.r_[8:16, 32], "mbh": np.arange(16, 32)}
 """Where each descriptor lies among a cell's bins: gradient, flow, the gradients of its two parts, and rest."""
 WIDTHS = {"shape": 2 * _STEPS} | {name: _SLICES * 4 * len(bins) for name, bins in _BINS.items()}
@@ -164,26 +164,11 @@ def _cells(picture: Array, flow: Array) -> Array:
     rows, columns = (np.arange(side, dtype=np.int32) // _BLOCK + 1 for side in picture.shape)
     height, width = rows[-1] + _CELL + 1, columns[-1] + _CELL + 1
     blocks = (rows[:, None] * width + columns).ravel()
-    sums = [_directions(x, y, blocks, height * width) for x, y in fields]
+    sums = [direction_sums(x, y, blocks, height * width) for x, y in fields]
     sums.append(np.bincount(blocks, resting.ravel(), height * width)[:, None])
     histograms = np.concatenate(sums, axis=1, dtype=np.float32).reshape(height, width, -1)
     corner = (_CELL - 1, _CELL - 1)
     return cv2.boxFilter(histograms, -1, (_CELL, _CELL), anchor=corner, borderType=cv2.BORDER_CONSTANT)
-
-
-def _directions(x: Array, y: Array, blocks: Array, count: int) -> Array:
-    """[block, direction]: each vector's length, shared between its two nearest directions."""
-    import cv2
-
-    length, angle = (plane.ravel() for plane in cv2.cartToPolar(x, y))
-    turn = angle * np.float32(_DIRECTIONS / (2 * np.pi))
-    lower = np.minimum(np.floor(turn), _DIRECTIONS - 1)
-    bins = (blocks * _DIRECTIONS + lower.astype(np.int32)).astype(np.intp)
-    whole, passed = (
-        np.bincount(bins, weights, count * _DIRECTIONS).reshape(count, _DIRECTIONS)
-        for weights in (length, (turn - lower) * length)
-    )
-    return whole - passed + np.roll(passed, 1, axis=1)
 
 
 def _describe(paths: Array, cells: Sequence[Array]) -> dict[str, Array]:

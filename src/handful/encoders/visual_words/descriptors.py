@@ -10,12 +10,13 @@ from PIL import Image
 from handful.data.dataset import Features
 from handful.data.images import DECODING
 from handful.encoders.base import Extractor
+from handful.encoders.directions import DIRECTIONS, direction_sums
 from handful.views import Array
 
 SIDE = 160
 _GRIDS = ((4, 2), (8, 1))  # pixels in a cell, and cells between patches
-_CELLS, _DIRECTIONS = 4, 8
-WEIGHTS = np.array([1] * _CELLS**2 * _DIRECTIONS + [1.5, 6, 6], np.float32)
+_CELLS = 4
+WEIGHTS = np.array([1] * _CELLS**2 * DIRECTIONS + [1.5, 6, 6], np.float32)
 """Of each number in a descriptor. The last three are the patch's light, red over green, and yellow over blue."""
 _FLAT = 1.5
 """Patches with less contrast than this are not stretched to full length, which would only enlarge their noise."""
@@ -38,7 +39,7 @@ def describe(image: Image.Image) -> Array:
         # The coarse grid looks at a half-size picture, so that its gradients are as smooth, for its cells.
         seen = cv2.resize(pixels, None, fx=4 / cell, fy=4 / cell, interpolation=cv2.INTER_AREA)
         directions = _directions_in_cells(cv2.cvtColor(seen, cv2.COLOR_RGB2GRAY))
-        sift = _windows(directions, stride).reshape(-1, _CELLS**2 * _DIRECTIONS)
+        sift = _windows(directions, stride).reshape(-1, _CELLS**2 * DIRECTIONS)
         sift *= 512**2 / (sift.sum(axis=1, keepdims=True) + _FLAT * _CELLS**2)
         red, green, blue = cv2.split(
             cv2.resize(seen, directions.shape[:2], interpolation=cv2.INTER_AREA).astype(np.float32)
@@ -50,22 +51,15 @@ def describe(image: Image.Image) -> Array:
 
 
 def _directions_in_cells(grey: Array) -> Array:
-    """[y, x, direction]: the gradients of each 4 by 4 cell, each shared between its two nearest directions."""
+    """[y, x, direction]: the gradients of each 4 by 4 cell."""
     import cv2
 
-    strength, angle = cv2.cartToPolar(
-        *(cv2.Sobel(grey, cv2.CV_32F, *order, ksize=1, scale=0.5) for order in ((1, 0), (0, 1)))
-    )
-    turn = angle.ravel() * np.float32(_DIRECTIONS / (2 * np.pi))
-    lower = turn.astype(np.int32)
-    upper_share = (turn - lower.astype(np.float32)) * strength.ravel()
+    x, y = (cv2.Sobel(grey, cv2.CV_32F, *order, ksize=1, scale=0.5) for order in ((1, 0), (0, 1)))
     side = len(grey) // 4
     band = np.arange(len(grey), dtype=np.int32) // 4
-    cells = ((band[:, None] * side + band) * _DIRECTIONS).ravel()
-    sums = np.bincount(cells + lower % _DIRECTIONS, strength.ravel() - upper_share, side**2 * _DIRECTIONS)
-    sums += np.bincount(cells + (lower + 1) % _DIRECTIONS, upper_share, side**2 * _DIRECTIONS)
+    sums = direction_sums(x, y, (band[:, None] * side + band).ravel(), side**2)
     spill = np.array([0.1, 0.8, 0.1]) / 4  # as in SIFT, a cell also feels its neighbours
-    return cv2.sepFilter2D(sums.astype(np.float32).reshape(side, side, _DIRECTIONS), -1, spill, spill)
+    return cv2.sepFilter2D(sums.astype(np.float32).reshape(side, side, DIRECTIONS), -1, spill, spill)
 
 
 def _windows(cells: Array, stride: int) -> Array:

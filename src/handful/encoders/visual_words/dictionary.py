@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from handful.encoders.visual_words.descriptors import WEIGHTS
 from handful.views import Array, squared_lengths
 
 _DIMENSIONS = 32
@@ -20,15 +19,16 @@ class Dictionary:
     centres: Array
 
     @classmethod
-    def learn(cls, descriptors: Array, words: int, seed: int) -> "Dictionary":
+    def learn(cls, descriptors: Array, words: int, seed: int, weights: Array | None = None) -> "Dictionary":
         """At most `words`: fewer if the pictures hold fewer different patches."""
         rng, flat = np.random.default_rng(seed), descriptors.reshape(-1, descriptors.shape[-1])
         size = min(len(flat), max(_SAMPLES_A_WORD * words, _LEAST_SAMPLES))
         sample = flat[rng.choice(len(flat), size, replace=False)].astype(np.float32)
         mean = sample.mean(axis=0)
         sample -= mean
-        scatter = sample.T @ sample * np.outer(WEIGHTS, WEIGHTS)
-        axes = np.linalg.eigh(scatter)[1][:, -_DIMENSIONS:] * WEIGHTS[:, None]
+        weights = np.ones_like(mean) if weights is None else weights
+        scatter = sample.T @ sample * np.outer(weights, weights)
+        axes = np.linalg.eigh(scatter)[1][:, -_DIMENSIONS:] * weights[:, None]
         sample = sample @ axes
         centres = rng.permutation(np.unique(sample[: 3 * words], axis=0))[:words]
         for _ in range(_ROUNDS):

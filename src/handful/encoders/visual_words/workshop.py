@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from handful.encoders.visual_words.descriptors import WEIGHTS
 from handful.encoders.visual_words.dictionary import Dictionary
 from handful.encoders.visual_words.merging import Merges, merge_for_each_concept, merge_words, merged_numbers
 from handful.views import Array
@@ -27,7 +28,7 @@ class Vocabulary:
     """A dictionary, and the training pictures in its words."""
 
     def __init__(self, descriptors: Array, size: int, seed: int) -> None:
-        self.dictionary = Dictionary.learn(descriptors, size, seed)
+        self.dictionary = Dictionary.learn(descriptors, size, seed, WEIGHTS)
         self.words = self.dictionary.words_of(descriptors)[0]
         self._descriptors = descriptors
         self._merges: dict[tuple[str, bytes, int], list[Merges]] = {}

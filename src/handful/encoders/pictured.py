@@ -1,0 +1,99 @@
+"""Video and sound through any encoder of photos: as frames, or as a picture of the spectrogram."""
+
+from collections.abc import Sequence
+from typing import ClassVar, Self
+
+import numpy as np
+from PIL import Image
+
+from handful.data.clips import DECODING
+from handful.data.dataset import Features
+from handful.data.schema import Field
+from handful.encoders.base import VectorEncoder
+from handful.encoders.catalogue import ENCODERS, encoder_class, store_encoder
+from handful.encoders.media import Media, in_order, resized
+from handful.encoders.sound.base import SoundEncoder
+from handful.errors import HandfulError
+from handful.options import Options
+from handful.store.archive import State
+from handful.views import Array, unit_rows
+
+_SIDE = 224
+
+
+class _Pictured(VectorEncoder):
+    """Named such as `frames:resnet-50`, or without the second part for the usual one."""
+
+    usual: ClassVar[str]
+
+    def __init__(self, name: str, fields: Sequence[Field], options: Options) -> None:
+        own, _, given = name.partition(":")
+        inner = encoder_class(given or self.usual)
+        if "image" not in inner.kinds or not issubclass(inner, VectorEncoder):
+            raise HandfulError(f"{own} cannot look through {given}; choose a network for photos, pixels or texture")
+        self._inner = inner(given or self.usual, fields, options)
+        super().__init__(f"{own}:{self._inner.name}", fields, options)
+        self.licence, self.cost = self._inner.licence, self._inner.cost
+
+    @property
+    def identity(self) -> str:
+        return f"{type(self).__name__} 1 {DECODING} {self._inner.identity}"
+
+    def warm_up(self) -> None:
+        self._inner.warm_up()
+
+    def cool_down(self) -> None:
+        self._inner.cool_down()
+
+    def state(self) -> State:
+        return super().state() | {"inner": store_encoder(self._inner)}
+
+    @classmethod
+    def restore(cls, fields: Sequence[Field], state: State) -> Self:
+        encoder, inner = super().restore(fields, state), state["inner"]
+        vars(encoder).pop("inner")
+        encoder._inner = ENCODERS[inner["kind"]].restore(fields, inner["state"])  # type: ignore[assignment]
+        return encoder
+
+
+class Frames(_Pictured):
+    """What the frames show, how much that changes from one to the next, and in which order."""
+
+    kinds = ("video",)
+    usual = "dinov2-small"
+    curvature = 0.3
+    shares = {"scene": 2.0, "motion": 1.5, "order": 0.5}  # noqa: RUF012
+
+    def __init__(self, name: str, fields: Sequence[Field], options: Options) -> None:
+        super().__init__(name, fields, options)
+        self.cost *= 8
+
+    def extract(self, items: Sequence[Media]) -> list[Features]:
+        return [self._pooled(self._inner.extract(media.frames)) for media in items]
+
+    def _pooled(self, frames: list[Features]) -> Features:
+        views = (
+            unit_rows(np.array([frame[name] for frame in frames], np.float32)) * share**0.5
+            for name, share in self._inner.shares.items()
+        )
+        steps = np.hstack(list(views))
+        motion = np.sqrt(np.abs(np.diff(steps, axis=0)).mean(axis=0))
+        pooled = {"scene": steps.mean(axis=0), "motion": motion, "order": in_order(steps)}
+        return {name: vector.astype(np.float16) for name, vector in pooled.items()}
+
+
+class SpectrogramPicture(_Pictured, SoundEncoder):
+    usual = "resnet-50"
+    weight = 0.4
+
+    def __init__(self, name: str, fields: Sequence[Field], options: Options) -> None:
+        super().__init__(name, fields, options)
+        self.shares = self._inner.shares
+
+    def describe(self, mel: Array) -> Features:
+        return self._inner.extract([spectrogram_picture(mel, (_SIDE, _SIDE))])[0]
+
+
+def spectrogram_picture(mel: Array, shape: tuple[int, int]) -> Image.Image:
+    shades = np.clip((resized(mel[::-1], shape) - mel.max()) / 2 + 1, 0, 1)
+    return Image.fromarray((255 * shades).astype(np.uint8)).convert("RGB")
