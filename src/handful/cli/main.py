@@ -12,6 +12,7 @@ from typer import Argument, Option
 
 import handful
 from handful import progress
+from handful.cli import deploying, labelling
 from handful.cli import options as opt
 from handful.cli.terminal import finding_lines, note, say, say_json, say_lines, show_progress
 from handful.errors import HandfulError, count, listing, shorten
@@ -336,6 +337,10 @@ def demo(
             say(f"\n$ {shlex.join(['handful', *command])}")
             sys.stdout.flush()
             app(command, standalone_mode=False)
+
+
+app.add_typer(labelling.commands)
+app.add_typer(deploying.commands)
 
 
 def run(arguments: list[str]) -> int:

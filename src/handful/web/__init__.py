@@ -1,0 +1,1 @@
+"""The two local servers: one to label, one to predict."""
