@@ -1,1 +1,5 @@
-"""A model in the formats of other runtimes."""
+"""A model as files that run without handful."""
+
+from handful.export.job import Export, export
+
+__all__ = ["Export", "export"]

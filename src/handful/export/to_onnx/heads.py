@@ -1,0 +1,47 @@
+"""From views to scores."""
+
+from collections.abc import Sequence
+from functools import reduce
+from operator import add
+
+import numpy as np
+
+from handful.export.to_onnx.graph import Value
+from handful.store.archive import State
+from handful.views import Array, Matrix, View, squared_lengths
+
+
+def ridge_scores(state: State, views: Sequence[View]) -> Value:
+    terms = []
+    for view, part in zip(views, state["parts"], strict=True):
+        if part["weights"] is not None:
+            terms.append(view.values @ part["weights"])
+        terms += _kernel_terms(view.values, part["rows"], part["terms"])
+    return _total(terms, state["intercept"])
+
+
+def svm_scores(state: State, views: Sequence[View]) -> Value:
+    """No view that can be exported is a histogram, so the machines' kernels are all the same."""
+    coefficients, total = reduce(add, state["coefficients"].values()), sum(view.weight for view in views)
+    terms = []
+    for view, rows in zip(views, state["rows"], strict=True):
+        terms += _kernel_terms(view.values, rows, [(view.curvature, coefficients * (view.weight / total))])
+    return _total(terms, state["intercepts"])
+
+
+def _kernel_terms(values: Value, rows: Matrix, terms: Sequence[tuple[float, Array]]) -> list[Value]:
+    if not terms:
+        return []
+    own, theirs, found = (values * values).row_sums(), squared_lengths(rows), []
+    if curved := [(bend, coefficients) for bend, coefficients in terms if bend]:
+        distances = ((values @ rows.T) * -2 + own + theirs).at_least(0)
+        found += [((distances * (-bend / 2)).op("Exp") - 1) @ (each / -np.expm1(-bend)) for bend, each in curved]
+    # A linear kernel folds into weights, which spares the graph a sparse matrix.
+    for each in (coefficients.astype(float) for bend, coefficients in terms if not bend):
+        found.append(values @ (rows.T @ each) - own * (each.sum(axis=0) / 2) - theirs @ each / 2)
+    return found
+
+
+def _total(terms: list[Value], intercept: Array) -> Value:
+    dtype = np.result_type(*(term.dtype for term in terms))
+    return reduce(add, (term.cast(dtype) for term in terms)) + intercept

@@ -1,0 +1,40 @@
+"""The graph's inputs, and the metadata that says which columns go into each."""
+
+import json
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from handful.export.to_onnx.graph import Graph, Value
+from handful.export.to_onnx.tokenizer import Vocabulary
+from handful.model.pipeline import Pipeline
+
+
+class Inputs:
+    def __init__(self, graph: Graph, pipeline: Pipeline) -> None:
+        self.graph, self.pipeline = graph, pipeline
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.pipeline.encoders)
+
+    def photos(self, column: str) -> Value:
+        prefix = self._prefix("image", column)
+        return self.graph.input(f"{prefix}pixels", np.uint8, ["N", f"{prefix}H", f"{prefix}W", 3])
+
+    def tokens(self, column: str) -> tuple[Value, Value]:
+        """The ids, and 1 where they are no padding."""
+        prefix = self._prefix("text", column)
+        shape = ["N", f"{prefix}T"]
+        return (
+            self.graph.input(f"{prefix}input_ids", np.int64, shape),
+            self.graph.input(f"{prefix}attention_mask", np.int64, shape),
+        )
+
+    def cells(self, name: str, columns: list[str], dtype: Any) -> Value:
+        self.graph.metadata[name] = json.dumps(columns)
+        return self.graph.input(name, dtype, ["N", len(columns)])
+
+    def _prefix(self, kind: Any, column: str) -> str:
+        return f"{column}." if len(self.pipeline.schema.inputs(kind)) > 1 else ""

@@ -1,0 +1,84 @@
+"""Numbers, categories and dates."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from handful.data.numbers import BLANKS
+from handful.encoders.table import _SOFT_LIMIT, _WAVES, _WAVES_UP_TO, TableEncoder, _ranks
+from handful.export.to_onnx.graph import Value
+from handful.export.to_onnx.inputs import Inputs
+from handful.views import Array
+
+_LONGEST_CODE = 16
+
+
+def table_views(encoder: TableEncoder, inputs: Inputs) -> list[Value]:
+    """At 64 bits, as the model has them: a table may be fitted almost without a penalty."""
+    graph, flags = inputs.graph, list(_indicators(encoder, inputs))
+    if not len(encoder.medians):
+        views = [graph.join(flags, 1)] * 3
+    else:
+        given = _numbers(encoder, inputs)
+        filled = given.equals(given)  # a blank is NaN
+        numbers = given.where(filled, encoder.medians)
+        flags.insert(0, filled.op("Not").cast(np.float64).take(encoder.gappy, 1))
+        scaled = (numbers - encoder.means) / encoder.deviations
+        tamed = graph.join([scaled / (scaled * scaled / _SOFT_LIMIT**2 + 1).op("Sqrt"), *flags], 1)
+        views = [graph.join([scaled, *flags], 1), tamed, tamed]
+        if len(encoder.medians) <= _WAVES_UP_TO:
+            angles = _all_ranks(numbers, encoder.quantiles) * np.pi
+            curves = [_wave("Cos", angles * wave) * (2**0.5 / wave**1.5) for wave in range(1, _WAVES + 1)]
+            views.append(graph.join([*curves, *flags], 1))
+    return [view / scale for view, scale in zip(views, encoder.scales, strict=True)]
+
+
+def _wave(kind: str, angles: Value) -> Value:
+    return angles.cast(np.float32).op(kind).cast(np.float64)  # few runtimes have these at 64 bits
+
+
+def _numbers(encoder: TableEncoder, inputs: Inputs) -> Value:
+    fields = [field for field in encoder.fields if field.kind != "category"]
+    parts = [numbers := inputs.cells("numbers", [field.name for field in fields], np.float64)]
+    for place in (place for place, field in enumerate(fields) if field.kind == "date"):
+        for period in (1, 7, 365.25):
+            turns = numbers.take([place], 1) / period
+            parts += [_wave(kind, (turns - turns.op("Floor")) * (2 * np.pi)) for kind in ("Sin", "Cos")]
+    return inputs.graph.join(parts, 1)
+
+
+def _all_ranks(numbers: Value, quantiles: Array) -> Value:
+    """Interpolation, as a sum of ramps from each quantile to the next."""
+    ranks = np.array([_ranks(column, column) for column in quantiles.T])
+    widths = np.diff(quantiles.T)
+    ramps = ((numbers.column() - quantiles.T[:, :-1]) / np.where(widths > 0, widths, 1)).at_least(0).at_most(1)
+    return (ramps * np.diff(ranks)).op("ReduceSum", [-1], keepdims=0) + ranks[:, 0]
+
+
+def _indicators(encoder: TableEncoder, inputs: Inputs) -> Iterator[Value]:
+    if not (names := [field.name for field in encoder.fields if field.kind == "category"]):
+        return
+    cells = inputs.cells("categories", names, object).flat()
+    # The one locale that every machine has. It lowers only ASCII letters.
+    lowered = cells.op("StringNormalizer", case_change_action="LOWER", locale="C").op("Reshape", [-1, len(names)])
+    for column, levels in enumerate(encoder.levels):
+        places = {spelling: place for place, level in enumerate(levels) for spelling in _spellings(level)}
+        places |= {level: place for place, level in enumerate(levels)}
+        found = lowered.take([column], 1).op(
+            "LabelEncoder",
+            dtype=np.int64,
+            domain="ai.onnx.ml",
+            keys_strings=list(places),
+            values_int64s=list(places.values()),
+            default_int64=-1,
+        )
+        yield found.equals(np.arange(len(levels))).cast(np.float64)
+
+
+def _spellings(level: str) -> list[str]:
+    """The usual ways to write what the model reads as this level, with their ASCII letters lowered."""
+    if not level:
+        return sorted(BLANKS - {"none"})
+    if level.isdigit():
+        return [level.zfill(width) for width in range(_LONGEST_CODE + 1)]
+    return [cased.encode().lower().decode() for cased in (level.upper(), level.title(), level.capitalize())]
