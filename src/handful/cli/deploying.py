@@ -1,5 +1,66 @@
-"""Commands."""
+"""The commands that put a model to work: serve and export."""
+
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
 
 import typer
+from typer import Option
+
+import handful
+from handful.cli import options as opt
+from handful.cli.terminal import say, say_json, say_lines
+from handful.errors import count
 
 commands = typer.Typer()
+
+
+@commands.command()
+def serve(
+    model: opt.ModelFolder,
+    port: Annotated[int, Option(metavar="N", help="0 takes any free port.")] = 8000,
+    host: Annotated[str, Option(metavar="ADDRESS", help="Any but loopback requires a token.")] = "127.0.0.1",
+    token: Annotated[
+        str | None, Option(metavar="TEXT", envvar="HANDFUL_TOKEN", help="What callers must send; else one is made.")
+    ] = None,
+    max_queue: Annotated[int, Option(metavar="N", min=1, help="Requests held at once; more get 429.")] = 64,
+    max_mb: Annotated[int, Option(metavar="N", min=1, help="The largest request, in megabytes.")] = 32,
+) -> None:
+    """Answer over HTTP, with a page to try the model."""
+    from handful.web.running import run_server
+    from handful.web.serving import make_app
+
+    def announce(link: str) -> None:
+        say(f"Serving {model} at {link} (Ctrl+C stops it)")
+        sys.stdout.flush()
+
+    loaded, name = handful.load(model), model.resolve().name
+    run_server(lambda access: make_app(loaded, name, access, max_queue, max_mb * 10**6), host, port, token, announce)
+
+
+@commands.command()
+def export(
+    model: opt.ModelFolder,
+    output: Annotated[
+        Path | None, Option("-o", "--output", metavar="FILE", help="The file to write; else MODEL.onnx.")
+    ] = None,
+    to: Annotated[str, Option(metavar="FORMAT", help="onnx.")] = "onnx",
+    check: Annotated[
+        str | None, Option(metavar="DATA", help="Compare with the model on these examples, not on built-in ones.")
+    ] = None,
+    json: opt.Json = False,
+) -> None:
+    """Write a model as a file that runs without handful, and check that it answers alike."""
+    from handful.export import export
+
+    made = export(model, output or f"{model.resolve().name}.{to}", to=to, check=check)
+    agreement = made.agreement
+    if json:
+        say_json({"files": list(map(str, made.files)), **asdict(agreement)})
+        return
+    verdict = f"numbers differ by at most {agreement.difference:.2%} of their 90% range"
+    if agreement.same_label is not None:
+        verdict = f"the same label on {agreement.same_label:.1%}, probabilities within {agreement.difference:.4f}"
+    rows = f"{count(agreement.rows, 'example')} from {check}" if check else count(agreement.rows, "built-in example")
+    say_lines([*(("Wrote", str(path)) for path in made.files), ("Checked", f"on {rows}: {verdict}")])

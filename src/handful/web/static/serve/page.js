@@ -1,0 +1,23 @@
+// What both pages share. Children are appended as text, so nothing from a model or a file becomes markup.
+
+export const byId = (id) => document.getElementById(id);
+
+export function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children.filter(Boolean));
+  return made;
+}
+
+export async function fetchJson(address, options) {
+  const response = await fetch(address, options).catch(() => {
+    throw new Error("The server does not answer. Is it still running?");
+  });
+  const body = await response.json();
+  if (!response.ok) throw new Error(body.error);
+  return body;
+}
+
+export function entitle(name) {
+  byId("name").textContent = name;
+  document.title = `${name} · handful`;
+}
