@@ -61,6 +61,8 @@ def export(
         return
     verdict = f"numbers differ by at most {agreement.difference:.2%} of their 90% range"
     if agreement.same_label is not None:
-        verdict = f"the same label on {agreement.same_label:.1%}, probabilities within {agreement.difference:.4f}"
+        verdict = f"probabilities differ by at most {agreement.difference:.4f}"
+        if check:  # built-in examples fit no class, so their labels are near ties
+            verdict += f", and {agreement.same_label:.1%} get the same label"
     rows = f"{count(agreement.rows, 'example')} from {check}" if check else count(agreement.rows, "built-in example")
     say_lines([*(("Wrote", str(path)) for path in made.files), ("Checked", f"on {rows}: {verdict}")])
