@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from handful.encoding import encode
     from handful.estimators import Classifier, Regressor
     from handful.explaining import explain
+    from handful.exporting import export
     from handful.fitting import check, fit
     from handful.mapping import map_cube
     from handful.model import Model, load
@@ -28,6 +29,7 @@ __all__ = [
     "cluster",
     "encode",
     "explain",
+    "export",
     "fit",
     "load",
     "map_cube",
@@ -45,6 +47,7 @@ _HOMES = {
     "check": "fitting",
     "fit": "fitting",
     "Model": "model",
+    "export": "exporting",
     "load": "model",
     "map_cube": "mapping",
     "Signal": "data.signals",

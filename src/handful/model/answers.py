@@ -25,7 +25,9 @@ class Answers:
         return [error for error in self.columns["error"] if error]
 
 
-def answer(pipeline: Pipeline, data: Dataset, probabilities: bool, min_confidence: float | None) -> Answers:
+def answer(
+    pipeline: Pipeline, data: Dataset, probabilities: bool, min_confidence: float | None, cached: bool
+) -> Answers:
     task = pipeline.task
     if min_confidence is not None and not task.classes:
         raise HandfulError("--min-confidence is for classes; for numbers, look at the columns low and high")
@@ -35,7 +37,7 @@ def answer(pipeline: Pipeline, data: Dataset, probabilities: bool, min_confidenc
     outputs, (unfamiliarity, distances) = np.tile(task.baseline()[1], (len(data), 1)), np.zeros((2, len(data)))
     errors, findings = data.errors.copy(), []
     for start in range(0, len(data), _CHUNK):
-        chunk = pipeline.with_features(data.take(slice(start, start + _CHUNK)))
+        chunk = pipeline.with_features(data.take(slice(start, start + _CHUNK)), cached=cached)
         errors[start : start + _CHUNK] = chunk.errors
         if len(rows := start + np.flatnonzero(chunk.usable)):
             chunk = chunk.take(chunk.usable)

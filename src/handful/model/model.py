@@ -121,14 +121,15 @@ class Model:
         probabilities: bool = False,
         min_confidence: float | None = None,
         window: str | float | None = None,
+        cached: bool = True,
     ) -> Answers:
-        """As `predict`, but in plain lists, and with findings on what was left out or cut."""
+        """As `predict`, but in plain lists and with findings. Unless `cached`, no features are left on disk."""
         schema = self.pipeline.schema
         table = read_table(data, schema.names())
         dataset, findings = bind(
             table, schema if window is None else with_window(schema, table, window), labelled=False
         )
-        each = [answer(member.pipeline, dataset, probabilities, min_confidence) for member in self.members]
+        each = [answer(member.pipeline, dataset, probabilities, min_confidence, cached) for member in self.members]
         answers = side_by_side(self.labels, each)
         return replace(answers, findings=findings + answers.findings)
 
