@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from recordings import files_in, moving, soils, sound, sound_folder, video, video_folder, voice, wave, waves
 from samples import measurements, photo, photos, probabilities, tickets
 
 import handful
@@ -17,7 +18,7 @@ CASES = [
 ]
 
 
-def examples(options):
+def examples(options, folder):
     """Training data, and new inputs of very different sizes."""
     kinds = ENCODERS[options["encoder"]].kinds if "encoder" in options else ()
     if "image" in kinds:
@@ -25,14 +26,29 @@ def examples(options):
         return {"photo": images, "label": labels}, {
             "photo": [photo("disc", 90), photo("bar", 91, (300, 90)), photo("bar", 92)]
         }
+    if "series" in kinds:
+        known, labels = waves(10)
+        return {"signal": known, "label": labels}, {
+            "signal": [wave("slow", 90), wave("fast", 91, 900), wave("fast", 92, 20)]
+        }
+    if "spectrum" in kinds:
+        return soils(40), soils(3, seed=1)
+    if "audio" in kinds:
+        new = [
+            sound(folder / f"{place}.wav", voice("low", place, seconds)) for place, seconds in enumerate([1, 7, 0.3])
+        ]
+        return files_in(sound_folder(folder / "known")), {"path": new}
+    if "video" in kinds:
+        new = [video(folder / f"{place}.mp4", moving("falls", place, steps)) for place, steps in enumerate([20, 70, 2])]
+        return files_in(video_folder(folder / "known")), {"path": new}
     if "text" in kinds:
         return tickets(), {"text": ["Where is my refund?", "The parcel never came. " * 90, "crash"]}
     return measurements(task=options.get("task", "classify")), measurements(3, seed=1)
 
 
 @pytest.fixture(scope="module", params=CASES, ids=lambda options: "-".join(*options.items()))
-def case(request):
-    data, new = examples(request.param)
+def case(request, tmp_path_factory):
+    data, new = examples(request.param, tmp_path_factory.mktemp("examples"))
     return request.param, handful.fit(data, **request.param), data, new
 
 
@@ -40,7 +56,9 @@ def case(request):
 def same(case, monkeypatch, tmp_path):
     """Compares answers. Nothing is served from the cache of features, which would make any two agree."""
     monkeypatch.setattr("handful.encoders.cache.look_up", lambda keys: {})
-    networked = any(isinstance(encoder, FrozenEncoder) for encoder in case[1].pipeline.encoders)
+    networked = any(
+        isinstance(getattr(encoder, "_inner", encoder), FrozenEncoder) for encoder in case[1].pipeline.encoders
+    )
     return lambda ours, theirs: np.testing.assert_allclose(ours, theirs, atol=0.02 if networked else 1e-4)
 
 

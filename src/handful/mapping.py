@@ -112,7 +112,7 @@ class _Painter:
         except HandfulError as error:
             raise HandfulError(f"{source}: {error}") from error
         sample = sample[~form.too_gappy(sample)]
-        self.scale = form.scale_of(sample)
+        self.scale = float(np.quantile(form.scales(sample), 0.8, method="higher")) if len(sample) else 1
         if len(sample) and form.inverted(sample / max(self.scale, 1)).mean() > 0.8:
             raise HandfulError(f"{source} seems to hold {INVERTED}")
         if self.scale != 1:

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from recordings import BANDS, soils, sound
 from samples import noise, photos, tickets
 
 import handful
@@ -55,3 +56,30 @@ def test_the_nearest_examples(text_model, tmp_path):
     )
     assert explanation.nearest.rows[0] == 1
     assert tickets()[0]["text"] in (tmp_path / "a.html").read_text()
+
+
+def test_the_stretch_of_the_channel_with_the_event_stands_out(tmp_path):
+    rng = np.random.default_rng(0)
+    series = rng.normal(0, 0.3, (41, 3, 80))
+    series[::2, 1, 52:58] += 3
+    model = handful.fit(series[:40], ["event", "calm"] * 20)
+    (explained,) = handful.explain(model, [series[40]], output=tmp_path / "why.html")
+    assert np.unravel_index(explained.effects["input"].argmax(), (3, 8)) == (1, 5)
+
+
+def test_the_absorption_that_holds_the_answer_stands_out(tmp_path):
+    new = soils(20, seed=1)
+    richest = {name: [cells[np.argmax(new["label"])]] for name, cells in new.items()}
+    (explained,) = handful.explain(handful.fit(soils()), richest, data=soils(), output=tmp_path / "why.html")
+    assert abs(BANDS[explained.parts["spectrum"].ranges[explained.effects["spectrum"].argmax()]].mean() - 2200) < 50
+
+
+def test_the_moment_of_a_beep_stands_out(tmp_path):
+    def recording(seed, beeps):
+        samples = np.random.default_rng(seed).normal(0, 0.05, 19_200)
+        samples[12_900:14_300] += beeps * 0.3 * np.sin(np.arange(1400) * 0.8)
+        return sound(tmp_path / f"{seed}.wav", samples)
+
+    model = handful.fit([recording(seed, seed % 2) for seed in range(12)], ["hiss", "beep"] * 6, encoder="spectrogram")
+    (explained,) = handful.explain(model, [recording(50, 1)], output=tmp_path / "why.html")
+    assert explained.effects["input"].argmax() == 8

@@ -123,3 +123,10 @@ def test_tripled_photos_do_not_flatter():
     model = handful.fit(images + copies, labels * 3, effort="quick")
     assert len(of_kind(model.findings, "duplicate")[0].rows) == 60
     assert model.estimate.value < 0.7 < model.record.random_split
+
+
+def test_a_number_that_can_be_predicted_closely_is_estimated_so():
+    columns, rng = noise(400, 0, columns=6), np.random.default_rng(1)
+    columns["label"] = 20 * columns["c0"] + 10 * columns["c1"] + rng.normal(0, 0.3, 400)
+    model = handful.fit({name: cells[:40] for name, cells in columns.items()})
+    assert model.estimate.value == pytest.approx(model.evaluate(columns).metrics["rmse"], rel=0.3)

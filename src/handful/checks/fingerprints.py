@@ -41,7 +41,7 @@ def of_photos(photos: Features) -> Array:
 
 def of_sketches(sketches: Array) -> Array:
     """Of sounds or videos."""
-    flat = softened(sketches.astype(np.float32)).reshape(len(sketches), 1, -1)
+    flat = sketches.astype(np.float32).reshape(len(sketches), 1, -1)
     return _rounded(flat @ _fixed_noise("clips", flat.shape[2]).astype(np.float32))
 
 

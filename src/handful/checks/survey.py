@@ -63,12 +63,9 @@ class _VideoSurvey(Extractor):
 
     def _survey(self, clip: Clip) -> Features:
         frames = list(frames_at(clip, evenly(clip, 5), 64, "gray"))
-        small = np.array([resized(frame, (16, 16)) for frame in frames])
-        # What moves, since all clips from one fixed camera share their background.
-        moves = np.diff(small, axis=0)
-        sketch = (
-            moves * (np.abs(moves) > 1) if np.abs(moves).max() > 3 else np.diff(np.tile(small[0], (4, 1, 1)), prepend=0)
-        )
+        small = np.array([resized(frame, (SKETCH_SIDE, SKETCH_SIDE)) for frame in frames])
+        # The edges of what moves: clips from one camera share their background, and walkers their broad motion.
+        sketch = np.diff(np.diff(small, axis=0), axis=1)
         traits = np.array([clip.seconds, small.mean(), frames[0].shape[1] / frames[0].shape[0]], np.float32)
         return {"sketch": sketch.astype(np.float16), "traits": traits}
 

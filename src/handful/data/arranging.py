@@ -17,7 +17,7 @@ from handful.data.kinds import held_kind, infer_kind, words_of_name
 from handful.data.recordings import Recording, Track, choose_channels, natural_order, recordings_in, table_of
 from handful.data.roles import LABEL_NAMES, is_group, named_columns
 from handful.data.schema import CLIPS, TABULAR, Arrangement, Schema
-from handful.data.signals import Signal, SignalForm
+from handful.data.signals import Signal, SignalForm, has_names
 from handful.data.table import Table, name_key, objects, strings
 from handful.data.wavelengths import spectra_down, with_spectra
 from handful.data.window import Window
@@ -86,7 +86,9 @@ def rearranged(table: Table, schema: Schema, *, labelled: bool) -> Table:
             else:
                 _require_channels(table, form)
                 recordings = list(splitter(table))
-            channels = form.channels if form.named and len(form.channels) > 1 else choose_channels(recordings, (), ())
+            found = {name_key(name) for each in recordings for name in getattr(each.signal, "channels", ())}
+            by_name = not found.isdisjoint(map(name_key, form.channels))
+            channels = form.channels if by_name else choose_channels(recordings, (), ())
             table = table_of(table, recordings, files or table.unused_name(field.name), channels)
     if plan.window and (fields := schema.inputs(*CLIPS)):
         table = _with_clips(
@@ -111,7 +113,7 @@ def _counts_seconds(table: Table) -> bool:
 
 
 def _require_channels(table: Table, form: SignalForm) -> None:
-    if form.named and (missing := [name for name in form.channels if not table.find(name)]):
+    if has_names(form.channels) and (missing := [name for name in form.channels if not table.find(name)]):
         raise HandfulError(
             f"{table.source} lacks {count(len(missing), 'channel')} that the model reads: {listing(missing, 200)}; "
             f"add {'it' if len(missing) == 1 else 'them'} (found: {listing(table.columns, 8)})"

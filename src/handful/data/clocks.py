@@ -18,6 +18,7 @@ _UNIT = r"[ (\[/]*(?P<unit>s|secs?|seconds|ms|millis(econds)?|[uμ]s|micros(econ
 _TIME_NAME = re.compile(rf"(?P<counter>{_COUNTER})|(t|(elapsed )?time|time ?stamp|date ?time|elapsed|date)?({_UNIT})?")
 _SECONDS = {"s": 1, "m": 1e-3, "u": 1e-6, "μ": 1e-6, "mic": 1e-6, "n": 1e-9}
 _CLOCK = re.compile(r"(\d+:)?\d+:\d\d([.,]\d+)?")
+_DAY = 86_400
 _PAUSE = 20  # steps
 _FEW_REPEATS = 0.2
 
@@ -43,6 +44,8 @@ class Clock:
     seconds: float | None = None
     """What one tick lasts, unless the ticks merely count."""
     dated: bool = False
+    daily: bool = False
+    """Whether it tells only the time of day."""
 
     @classmethod
     def read(cls, table: Table, name: str) -> Self:
@@ -50,9 +53,9 @@ class Clock:
         cells = sample_cells(column) if column.dtype == object else []
         if cells and looks_like_date(cells[0]):
             one_day = len({cell.split()[0] for cell in cells}) == 1  # then the order of day and month cannot matter
-            return cls(parse_dates(column, is_day_first(where, column, one_day or None)) * 86_400, 1, dated=True)
+            return cls(parse_dates(column, is_day_first(where, column, one_day or None)) * _DAY, 1, dated=True)
         if cells and _CLOCK.fullmatch(cells[0]):
-            return cls(_clock_seconds(column), 1)
+            return cls(np.array([_clock_seconds(cell) for cell in column]), 1, daily=True)
         ticks = parse_numbers(column, decimal_mark(where, cells, table.decimal))
         if np.isnan(ticks).all():
             raise HandfulError(f"{where} holds neither times nor numbers; give --time a column that does")
@@ -63,18 +66,23 @@ class Clock:
         # Times since 1970 show their unit by their size.
         return cls(ticks, 1000.0 ** -int(np.searchsorted([1e11, 1e14, 1e17], np.nanmax(ticks))))
 
+    def at(self, rows: Array) -> Array:
+        """The ticks of one recording, which may run through midnight."""
+        ticks, ordered = self.ticks[rows], np.sort(self.ticks[rows])
+        lapses = np.diff(ordered, append=ordered[0] + _DAY)
+        return (
+            ticks + _DAY * (ticks <= ordered[lapses.argmax()])
+            if self.daily and 0 < lapses[-1] < lapses.max()
+            else ticks
+        )
+
     def shown(self, ticks: Array) -> Array:
         return np.rint(ticks * 1000).astype("datetime64[ms]") if self.dated else ticks
 
 
-def _clock_seconds(cells: Array) -> Array:
-    def seconds(cell: str) -> float:
-        parts = cell.replace(",", ".").split(":") if _CLOCK.fullmatch(cell) else ["nan"]
-        return sum(float(part) * 60**place for place, part in enumerate(reversed(parts)))
-
-    ticks = np.array([seconds(cell) for cell in cells])
-    midnights = np.diff(ticks, prepend=ticks[0]) < -23 * 3600
-    return ticks + 86_400 * midnights.cumsum() if midnights.sum() == 1 else ticks
+def _clock_seconds(cell: str) -> float:
+    parts = cell.replace(",", ".").split(":") if _CLOCK.fullmatch(cell) else ["nan"]
+    return sum(float(part) * 60**place for place, part in enumerate(reversed(parts)))
 
 
 @dataclass(frozen=True)

@@ -83,11 +83,13 @@ def conform_spectra(name: str, column: Array, form: SpectrumForm, source: str, t
     if not len(rows_ := np.flatnonzero(result.errors == "")):
         return result
 
-    if (scale := form.scale_of(result.values[rows_])) != 1:
-        what = f"The values of {name} are about {scale:,g} times those in training, so were divided by that"
-        result.remarks.append((rows_, what, "Save them on the training scale."))
-    given, result.values = result.values, result.values / scale
-    if not training and (inverted := rows_[form.inverted(given[rows_] / max(scale, 1))]).size:
+    given, scales = result.values, np.ones((len(column), 1))
+    scales[rows_, 0] = form.scales(given[rows_])
+    for scale in set(scales.ravel()) - {1}:
+        what = f"Values of {name} are about {scale:,g} times those in training, so were divided by that"
+        result.remarks.append((np.flatnonzero(scales == scale), what, "Save them on the training scale."))
+    result.values = given / scales
+    if not training and (inverted := rows_[form.inverted((given / np.maximum(scales, 1))[rows_])]).size:
         if 2 * len(inverted) > len(rows_):
             raise HandfulError(f"{source} seems to hold {INVERTED}")
         result.errors[inverted] = f"{name} seems to be {INVERTED}"

@@ -51,7 +51,7 @@ def _spectrum(path: Path) -> Spectrum | None:
         return None
     table = delimited.read_numbers(path)
     across = [cell for column in with_spectra(table).columns.values() for cell in column if isinstance(cell, Spectrum)]
-    spectra = across if len(table) == 1 else list(spectra_down(table, headless=not table.named).values())
+    spectra = across if len(table) == 1 else list(spectra_down(table, guess=True).values())
     return spectra[0] if len(spectra) == 1 else None
 
 

@@ -93,7 +93,7 @@ def _is_prose(cells: Sequence[str]) -> bool:
 
 
 def is_identifier_name(name: str) -> bool:
-    return bool(re.fullmatch(r"(.* )?(id|uuid|guid)|index|unnamed.*|column 1", words_of_name(name)))
+    return bool(re.fullmatch(r"(.* )?(id|uuid|guid)|index|unnamed.*", words_of_name(name)))
 
 
 def is_identifier(name: str, kind: Kind, column: Array) -> bool:

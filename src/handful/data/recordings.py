@@ -19,6 +19,7 @@ from handful.findings import Finding
 from handful.views import Array
 
 _MOST_CODES = 20
+_CLOCK_READING = 1e8  # a rising number past this is a time since 1970
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +86,7 @@ def recordings_in(log: Table, keys: Sequence[str], time: str | None, tracked: Co
         try:
             if not len(timed):
                 raise HandfulError(f"{time} is empty")
-            steps = Steps.of(clock.ticks[timed], readings[:, timed])
+            steps = Steps.of(clock.at(timed), readings[:, timed])
         except HandfulError as error:
             yield Recording(name, rows[0] + 1, facts, Unreadable("series", f"{name}: {error}"))
             continue
@@ -166,7 +167,9 @@ def _measures(name: str, parts: list[tuple[Recording, Array]], wanted: bool) -> 
         return False
     if not steps.any():
         return len(levels) <= 1  # a dead sensor, rather than a fact about each recording
-    return unexplained and not (np.mean(steps == 1) > 0.9 and steps.min() >= 0)
+    pace = np.median(steps)
+    even = pace > 0 and np.mean(np.abs(steps - pace) < 0.1 * pace) > 0.9
+    return unexplained and not (np.mean(steps >= 0) > 0.99 and (even or min(levels) > _CLOCK_READING))
 
 
 def table_of(source: Table, recordings: Sequence[Recording], column: str, channels: Sequence[str]) -> Table:

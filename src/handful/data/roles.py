@@ -20,7 +20,8 @@ _SUBJECTS = (
     "subject|subj|patient|speaker|participant|person|animal|mouse|rat|specimen|session|recording|writer|donor|student"
 )
 _OWNERS = "sample|user|customer|client|case|group|device|site|batch|plant|video|author|employee|household|family"
-_GROUP_NAME = re.compile(rf"({_SUBJECTS})( ?(id|no\.?|nr|num|number|code|name|#))?|({_OWNERS}|p) ?id")
+_SOURCES = "source ?(id|video|recording|file)"
+_GROUP_NAME = re.compile(rf"({_SUBJECTS})( ?(id|no\.?|nr|num|number|code|name|#))?|({_OWNERS}|p) ?id|{_SOURCES}")
 
 
 def infer_schema(table: Table, label: str | None, options: Options, *, needs_label: bool = True) -> Schema:

@@ -1,5 +1,6 @@
 """A series of readings, and bringing one into the form that a model was fitted on."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -55,7 +56,6 @@ class Signal:
 @dataclass(frozen=True)
 class SignalForm:
     channels: list[str]
-    named: bool
     rate: float | None
     """The lowest in training, so that no recording stands out by its bandwidth."""
 
@@ -67,7 +67,7 @@ class SignalForm:
             raise HandfulError(f"the series have {width:,} channels, over the limit of {limits.CHANNELS:,}; keep fewer")
         rates = np.array([signal.rate for signal in signals if signal.rate])
         rate = float(rates[rates >= np.median(rates) / 5].min()) if len(rates) else None
-        return cls(list(names) or [f"channel {place + 1}" for place in range(width)], bool(names), rate)
+        return cls(list(names) or [f"channel {place + 1}" for place in range(width)], rate)
 
     def conformed(self, signal: Signal) -> tuple[Signal, Array]:
         """With the model's channels and rate and with gaps filled; and how many blanks each channel had."""
@@ -89,15 +89,21 @@ class SignalForm:
         return replace(signal, values=values, channels=self.channels, times=None, breaks=()), blanks.sum(axis=1)
 
     def _places(self, signal: Signal) -> list[int]:
-        if not (self.named and signal.channels) or len(signal.values) == len(self.channels) == 1:
-            if len(signal.values) != len(self.channels):
-                given, wanted = count(len(signal.values), "channel"), len(self.channels)
-                raise HandfulError(f"the series has {given}, where the model reads {wanted}")
-            return list(range(len(self.channels)))
+        """By name; by position where either side has no real names, or there is only one channel."""
         places = {name_key(name): place for place, name in enumerate(signal.channels)}
-        if missing := [name for name in self.channels if name_key(name) not in places]:
+        if not (missing := [name for name in self.channels if name_key(name) not in places]):
+            return [places[name_key(name)] for name in self.channels]
+        if has_names(self.channels) and has_names(signal.channels) and len(signal.values) + len(self.channels) > 2:
             raise HandfulError(f"the series lacks {count(len(missing), 'channel')}: {listing(missing, 200)}")
-        return [places[name_key(name)] for name in self.channels]
+        if len(signal.values) != len(self.channels):
+            given, wanted = count(len(signal.values), "channel"), len(self.channels)
+            raise HandfulError(f"the series has {given}, where the model reads {wanted}")
+        return list(range(len(self.channels)))
+
+
+def has_names(channels: Sequence[str]) -> bool:
+    """Not ones that a reader made up."""
+    return not all(re.fullmatch(r"(channel|column) \d+", name) for name in channels)
 
 
 def resampled(values: Array, steps: int) -> Array:

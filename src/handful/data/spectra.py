@@ -14,6 +14,7 @@ from handful.views import Array
 _MISSING_END, _MISSING_IN_ALL = 0.05, 0.3
 """The shares of a model's bands that a spectrum may lack."""
 _WIDEST_STEP = 4
+_FRACTION, _MOST_ABSORBANCE = 1.2, 4
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class SpectrumForm:
     typical: Array
     """The median training spectrum."""
     high: float
-    """What nearly all training values stay under."""
+    """The highest values of a typical training spectrum."""
 
     @classmethod
     def of(cls, spectra: Sequence[Spectrum], span: tuple[float, float] | None) -> Self:
@@ -68,7 +69,7 @@ class SpectrumForm:
                 f"the spectra run from {axis.span}, with under three bands to use; check them, or --bands"
             )
         values = values[:, kept]
-        return cls(bands[kept], axis.unit, np.nanmedian(values, axis=0), _high(values))
+        return cls(bands[kept], axis.unit, np.nanmedian(values, axis=0), float(np.median(_highs(values))))
 
     @property
     def axis(self) -> Axis:
@@ -85,12 +86,13 @@ class SpectrumForm:
             return values @ weights
         return np.where(blank @ (weights != 0), np.nan, np.where(blank, 0, values) @ weights)
 
-    def scale_of(self, values: Array) -> float:
-        """How many times too large the values are, as percent or as whole numbers up to 10,000 would be."""
-        if self.high <= 0 or (high := _high(values)) <= 0:
-            return 1
-        factor = 100.0 ** np.clip(round(np.log10(high / self.high) / 2), -2, 2)
-        return float(factor) if factor > 1 or self.high > 2 else 1  # a dark sample is no reason to scale up
+    def scales(self, values: Array) -> Array:
+        """How many times too large each row is, as percent or whole numbers up to 10,000 would be."""
+        highs = np.maximum(_highs(values), 1e-30)
+        if self.high <= _FRACTION:  # then a dark sample is no reason to scale up, and a dark percentage still shows
+            return 100.0 ** np.clip(np.ceil(np.log10(highs / _MOST_ABSORBANCE) / 2), 0, 2)
+        ratios = np.log10(highs / self.high)
+        return 100.0 ** np.where(np.abs(ratios) > 1.4, np.clip((ratios / 2).round(), -2, 2), 0)
 
     def inverted(self, values: Array) -> Array:
         """Which rows are absorbance where the model knows reflectance, or the other way round."""
@@ -120,9 +122,8 @@ class SpectrumForm:
         return np.isnan(values).mean(axis=1) > _MISSING_IN_ALL
 
 
-def _high(values: Array) -> float:
-    known = values[~np.isnan(values)]
-    return float(np.quantile(np.abs(known), 0.99)) if len(known) else 0.0
+def _highs(values: Array) -> Array:
+    return np.quantile(np.abs(np.nan_to_num(values)), 0.95, axis=1)
 
 
 @lru_cache(maxsize=4)

@@ -6,6 +6,7 @@ from collections.abc import Collection
 
 import numpy as np
 
+from handful.data.clocks import time_column
 from handful.data.kinds import infer_kind
 from handful.data.numbers import decimal_mark, parse_numbers, shown_mark
 from handful.data.spectra import Axis, Spectrum
@@ -39,10 +40,10 @@ def with_spectra(table: Table, ignored: Collection[str] = ()) -> Table:
     return table.having(rest | {table.unused_name("spectrum"): spectra})
 
 
-def spectra_down(table: Table, headless: bool = False) -> dict[str, Spectrum]:
-    """Each column beside one of wavelengths. Without a header, only two columns with rising or falling bands count."""
+def spectra_down(table: Table, guess: bool = False) -> dict[str, Spectrum]:
+    """Each column beside one of wavelengths. A `guess` takes the first of two columns for that, if it could be."""
     named = next(filter(None, map(_AXIS_NAME.fullmatch, table.columns)), None)
-    if not (named or (headless and len(table.columns) == 2)) or len(table) < _FEWEST_BANDS:
+    if not (named or (guess and len(table.columns) == 2 and not time_column(table))) or len(table) < _FEWEST_BANDS:
         return {}
     first = named[0] if named else next(iter(table.columns))
     others = [name for name in table.columns if name != first and infer_kind(table, name) == "number"]

@@ -36,7 +36,7 @@ class Window:
         return Window(self.steps_at(rate), self.seconds or (self.steps_at(rate) / rate if rate else None))
 
     def steps_at(self, rate: float | None) -> int:
-        if not (steps := round(self.seconds * rate) if self.seconds and rate else self.steps):
+        if (steps := round(self.seconds * rate) if self.seconds and rate else self.steps) is None:
             raise HandfulError(
                 f"a window of {self} needs times in seconds; name them with --time, or give --window in rows"
             )

@@ -1,6 +1,7 @@
 """Spectra, under the pretreatments of chemometrics."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,20 +11,32 @@ from handful.views import Array, View, squared_lengths
 
 _COMPONENTS = 40
 _MOST_POINTS = 400
-_PAIRED_BANDS = 24
+PAIRED_BANDS = 24
 _FLOOR = 0.2
 _MOST_ROWS = 3000
-_CURVATURE, _SOFT_LIMIT = 0.6, 1.8
+_CURVATURE, SOFT_LIMIT, HARD_LIMIT = 0.6, 1.8, 4
 
-_PRETREATMENTS = {
-    # name: what it starts from, the order of its derivative, its window as a share of the bands, and its weight
-    "as measured": ("values", 0, 0, 0.5),
-    "log 1/x": ("log", 0, 0, 1),
-    "SNV": ("snv", 0, 0, 1),
-    "first derivative": ("values", 1, 0.033, 1.5),
-    "first derivative of log 1/x": ("log", 1, 0.033, 1),
-    "second derivative": ("values", 2, 0.066, 0.5),
-    "band-pair indices": ("pairs", 0, 0, 0.5),
+
+class Pretreatment(NamedTuple):
+    start: str
+    weight: float
+    derivative: int = 0
+    window: float = 0
+    """Of the derivative, as a share of the bands."""
+    linear: bool = False
+    """Whether it is left as it is, for what follows the law of Beer and Lambert."""
+
+
+PRETREATMENTS = {
+    "as measured": Pretreatment("values", 0.25, linear=True),
+    "log 1/x, linear": Pretreatment("log", 0.25, linear=True),
+    "SNV, linear": Pretreatment("snv", 0.25, linear=True),
+    "log 1/x": Pretreatment("log", 1),
+    "SNV": Pretreatment("snv", 1),
+    "first derivative": Pretreatment("values", 1.5, 1, 0.033),
+    "first derivative of log 1/x": Pretreatment("log", 1, 1, 0.033),
+    "second derivative": Pretreatment("values", 0.5, 2, 0.066),
+    "band-pair indices": Pretreatment("pairs", 0.5),
 }
 
 
@@ -47,7 +60,7 @@ class Pretreatments(Encoder):
         self.least = max(float(np.abs(spectra).mean()) / 50, 1e-30)
         starts = dict(self._starts(spectra))
         self.projections = {}
-        for name, (start, order, window, _) in _PRETREATMENTS.items():
+        for name, (start, _, order, window, linear) in PRETREATMENTS.items():
             centre = starts[start].mean(axis=0)
             bands = self.fields[0].form["bands"] if start != "pairs" else np.arange(len(centre))
             filters = _filters(bands, order, window)
@@ -55,7 +68,7 @@ class Pretreatments(Encoder):
             deviations = treated.std(axis=0)
             gains = 1 / (deviations + _FLOOR * deviations.mean() + 1e-30)
             strengths, axes = _principal(treated * gains)
-            evening = strengths ** (0 if name == "as measured" else -0.5)
+            evening = strengths ** (0 if linear else -0.5)
             matrix = (filters * gains) @ axes * (evening / (np.linalg.norm(strengths * evening) or 1))
             self.projections[name] = [matrix, centre @ matrix]
 
@@ -64,13 +77,12 @@ class Pretreatments(Encoder):
         spectra = self._filled(data.inputs[self.column])
         starts, views = dict(self._starts(spectra)), []
         for name, (matrix, centre) in self.projections.items():
-            start, _, _, weight = _PRETREATMENTS[name]
+            start, weight, _, _, linear = PRETREATMENTS[name]
             values = starts[start] @ matrix.astype(spectra.dtype) - centre.astype(spectra.dtype)
-            if name == "as measured":
-                views.append(View(name, values, weight, curvature=0))
-            else:  # reined in, or one odd spectrum would get an absurd answer
-                lengths = np.sqrt(1 + squared_lengths(values) / _SOFT_LIMIT**2)
-                views.append(View(name, values / lengths[:, None], weight, _CURVATURE, lengths=lengths))
+            # Reined in, or one odd spectrum would get an absurd answer.
+            squares = squared_lengths(values)
+            lengths = np.sqrt(np.maximum(1, squares / HARD_LIMIT**2) if linear else 1 + squares / SOFT_LIMIT**2)
+            views.append(View(name, values / lengths[:, None], weight, 0 if linear else _CURVATURE, lengths=lengths))
         return views
 
     def _starts(self, spectra: Array) -> Iterator[tuple[str, Array]]:
@@ -78,7 +90,7 @@ class Pretreatments(Encoder):
         yield "log", -np.log10(np.maximum(spectra, self.least))
         centred = spectra - spectra.mean(axis=1, keepdims=True)
         yield "snv", centred / np.maximum(np.sqrt(np.vecdot(centred, centred) / spectra.shape[1]), 1e-12)[:, None]
-        edges = np.unique(np.linspace(0, spectra.shape[1], _PAIRED_BANDS, endpoint=False).astype(int))
+        edges = np.unique(np.linspace(0, spectra.shape[1], PAIRED_BANDS, endpoint=False).astype(int))
         broad = np.maximum(np.add.reduceat(spectra, edges, axis=1), self.least)
         first, second = (broad[:, places] for places in np.triu_indices(len(edges), 1))
         yield "pairs", (first - second) / (first + second)

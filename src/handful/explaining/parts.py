@@ -120,14 +120,16 @@ class Bands(Grid):
         return trace(self.spectra[None], (440, 200))
 
     def without(self, hidden: Collection[int]) -> Array:
-        offsets = self.spectra - self.form.typical
+        # Relative to the typical spectrum as scaled to this one, so that mere brightness stays.
+        typical = self.form.typical
+        usual = typical * (
+            np.nanmean(self.spectra, axis=-1, keepdims=True) / typical.mean() if typical.min() > 0 else 1
+        )
+        offsets = self.spectra - usual
         for places in (self.ranges[part] for part in hidden):
-            before, after = places[0] - 1, places[-1] + 1
-            ends = [after if before < 0 else before, before if after == offsets.shape[-1] else after]
-            offsets[..., places] = stretched(offsets[..., np.clip(ends, 0, offsets.shape[-1] - 1)], len(places) + 2)[
-                ..., 1:-1
-            ]
-        return offsets + self.form.typical
+            around = np.arange(max(0, places[0] - 1), min(len(typical), places[-1] + 2))
+            offsets[..., around] = stretched(offsets[..., around[[0, -1]]], len(around))
+        return offsets + usual
 
     trials, effects = Parts.trials, Parts.effects
 

@@ -9,7 +9,7 @@ from handful.checks.rows import left_out
 from handful.data.binding import bind
 from handful.data.dataset import Dataset
 from handful.data.examples import read_examples
-from handful.data.schema import TEST_SPLITS, TRAINING_SPLITS, Schema
+from handful.data.schema import CLIPS, TEST_SPLITS, TRAINING_SPLITS, Schema
 from handful.data.sources import read_table
 from handful.data.table import Table
 from handful.errors import HandfulError
@@ -69,6 +69,7 @@ def _for_label(table: Table, schema: Schema, test: Table | None, options: Option
 
 
 def _filed_by_class(data: Dataset) -> bool:
-    images = data.schema.inputs("image")
-    folders = [getattr(item, "parent", None) for item in data.inputs[images[0].name]] if images else [None]
+    files = data.schema.inputs("image", *CLIPS)
+    items = data.inputs[files[0].name] if files else [None]
+    folders = [getattr(getattr(item, "path", item), "parent", None) for item in items]
     return len(set(folders)) > 1 and len(set(zip(folders, data.required_labels, strict=True))) == len(set(folders))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from handful.checks.associations import Association
 from handful.data.schema import TABULAR, Field, Role, Schema
+from handful.data.signals import has_names
 from handful.data.spectra import SpectrumForm
 from handful.encoders.series.channels import landmarks
 from handful.errors import count, listing
@@ -83,7 +84,7 @@ def reading_lines(record: Record) -> list[Line]:
 def input_lines(schema: Schema) -> list[Line]:
     lines = [("Inputs", listing(map(_described, schema.inputs()), 8))]
     for field in schema.inputs("series"):
-        lines += [("Channels", listing(field.form["channels"], 12))] * field.form["named"]
+        lines += [("Channels", listing(field.form["channels"], 12))] * has_names(field.form["channels"])
     if (plan := schema.arrangement).series:
         lines.append(
             ("Recordings", f"by {listing(plan.series)}" + (f", in the order of {plan.time}" if plan.time else ""))

@@ -76,11 +76,14 @@ class Trial:
         """[candidate, unit]: about how much each unit's labels lowered the loss of the others.
 
         Influence is mutual, so this is what the others did for it. Left in, a unit would vote for the candidates
-        that happen to suit it, and random labels would score three points above chance.
+        that happen to suit it, and random labels would score three points above chance. Only what a model leaves
+        unexplained can help in that way; for a number that it predicts closely, more would drown the losses.
         """
         problem = self.problem
         mean, weights = problem.targets.mean(axis=0), problem.importance * problem.folds.scored
         pulls = (problem.targets - mean) * weights[:, None]
+        if problem.targets.shape[1] == 1:
+            pulls *= min(1, self.unit_losses.sum(axis=1).min() / max(np.sum(pulls * (problem.targets - mean)), 1e-300))
         agreement = (np.einsum("ij,ij->i", pulls, each.scores + self._offset - mean) for each in self.candidates)
         return np.array([np.bincount(problem.folds.units, 2 * own) for own in agreement])
 
