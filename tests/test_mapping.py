@@ -53,6 +53,7 @@ def test_a_map_is_right_georeferenced_and_blank_where_there_is_no_soil(model, tm
     assert values[:5].count() == made.answered >= 22
     assert np.abs(values[:5] - clay).max() < 3
     assert np.mean(np.abs(values[:5] - clay) <= reach[:5]) > 0.7
+    assert handful.map_cube(model, header, made.path, keep_unfamiliar=True).answered == 27
     assert Image.open(made.preview).height > 400
 
 

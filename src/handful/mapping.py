@@ -48,6 +48,7 @@ def map_cube(
     output: str | os.PathLike[str],
     *,
     wavelengths: str | os.PathLike[str] | None = None,
+    keep_unfamiliar: bool = False,
 ) -> Map:
     """Write a GeoTIFF and a PNG beside it. Each label gives two bands: its prediction, and how uncertain that is."""
     path, source, listed = (
@@ -62,7 +63,7 @@ def map_cube(
         raise HandfulError("a map shows one class a pixel, and this model gives several; predict on a table instead")
     picture = _check_outputs(path, [*cube_files(source), *filter(None, [listed])])
     with open_cube(source, listed) as opened:
-        painter = _Painter(pipelines, opened, str(source))
+        painter = _Painter(pipelines, opened, str(source), keep_unfamiliar)
         names = [f"{label}{suffix}" for label in model.labels for suffix in ("", " uncertainty")]
         small, answered = _write(path, painter, names)
     image, notes = (
@@ -75,9 +76,7 @@ def map_cube(
     pixels, findings = painter.width * painter.height, painter.findings
     if answered < pixels:
         what = f"{1 - answered / pixels:.0%} of the pixels are empty or unlike the training spectra, so have no data"
-        findings.append(
-            Finding("shift", f"{what}. If they should be known, add spectra from this sensor and fit again.")
-        )
+        findings.append(Finding("shift", f"{what}. Fit with spectra from this sensor, or add --keep-unfamiliar."))
     return Map(path, picture, names, pixels, answered, findings)
 
 
@@ -100,8 +99,9 @@ def _check_outputs(path: Path, inputs: list[Path]) -> Path:
 class _Painter:
     """Whether the values need scaling is decided once, from lines all over the cube."""
 
-    def __init__(self, pipelines: list[Pipeline], cube: Cube, source: str) -> None:
+    def __init__(self, pipelines: list[Pipeline], cube: Cube, source: str, keep_unfamiliar: bool) -> None:
         self.pipelines, self.cube, self.findings = pipelines, cube, list[Finding]()
+        self.most_unfamiliar = np.inf if keep_unfamiliar else 1
         self.width, self.height = cube.file.width, cube.file.height
         self.field = pipelines[0].schema.inputs()[0]
         self.form = form = SpectrumForm(**self.field.form)
@@ -141,7 +141,7 @@ class _Painter:
             for place, pipeline in enumerate(self.pipelines):
                 data = Dataset("", pipeline.schema, {self.field.name: spectra[rows]}, rows, rows, rows)
                 inference = pipeline.infer(data)
-                familiar = inference.unfamiliarity <= 1
+                familiar = inference.unfamiliarity <= self.most_unfamiliar
                 if pipeline.task.classes:
                     pair = inference.outputs.argmax(axis=1), 1 - inference.outputs.max(axis=1)
                 else:

@@ -163,6 +163,9 @@ def predict(
     wavelengths: Annotated[
         Path | None, Option(metavar="FILE", help="The wavelengths of a cube whose header has none.")
     ] = None,
+    keep_unfamiliar: Annotated[
+        bool, Option("--keep-unfamiliar", help="In a map, answer for unfamiliar pixels too.")
+    ] = False,
     json: opt.Json = False,
 ) -> None:
     """Answer for new examples, a row each; or map an ENVI cube."""
@@ -173,10 +176,15 @@ def predict(
     if inputs and is_cube(Path(inputs[0])):
         if len(inputs) > 1 or not output:
             raise HandfulError("a cube gives a map; give one cube, and -o MAP.tif")
-        _tell_map(handful.map_cube(handful.load(model), inputs[0], output, wavelengths=wavelengths), json)
+        _tell_map(
+            handful.map_cube(
+                handful.load(model), inputs[0], output, wavelengths=wavelengths, keep_unfamiliar=keep_unfamiliar
+            ),
+            json,
+        )
         return
-    if wavelengths:
-        raise HandfulError("--wavelengths is for an ENVI cube; give its .hdr file, or leave the option out")
+    if wavelengths or keep_unfamiliar:
+        raise HandfulError("--wavelengths and --keep-unfamiliar are for an ENVI cube; give its .hdr file")
     if output:
         check_table_name(output)
         protect_inputs(output, map(Path, inputs or ()))

@@ -26,6 +26,8 @@ _NEAREST = 4
 @dataclass(frozen=True, repr=False)
 class Explanation:
     id: str
+    name: str
+    """For a reader: its id, its row, or its place in a recording."""
     label: str
     """The column that was predicted, if the model has several."""
     prediction: str | float
@@ -83,7 +85,8 @@ def _explain(pipeline: Pipeline, label: str, example: Dataset, nearest: Dataset 
     for encoder in pipeline.encoders:
         marks[encoder.column] = np.vstack([marks[encoder.column], encoder.marks(example, int(outputs.argmax()))])
     return Explanation(
-        example.ids[0] if example.starts is None else example.name_rows([0]),
+        example.ids[0],
+        example.name_rows([0]),
         label,
         answers["prediction"],
         answers.get("confidence"),

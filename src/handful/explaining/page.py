@@ -40,7 +40,7 @@ def _item(explanation: "Explanation", schema: Schema) -> dict[str, Any]:
 
     prediction, confidence, nearest = explanation.prediction, explanation.confidence, explanation.nearest
     return {
-        "name": f"row {explanation.id}" if explanation.id.isdecimal() else explanation.id,
+        "name": explanation.name,
         "answer": f"{prediction} ({confidence:.0%})" if isinstance(prediction, str) else show_number(prediction),
         "top_class": prediction.partition("|")[0] if isinstance(prediction, str) and "|" in prediction else "",
         "label": explanation.label,

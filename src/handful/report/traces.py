@@ -12,9 +12,7 @@ MOST_LANES = 12
 
 def trace(lanes: Array, size: tuple[int, int]) -> Image.Image:
     """Each row of `lanes` in a lane of its own, at its own scale."""
-    lanes = np.nan_to_num(
-        lanes[:MOST_LANES].astype(float), nan=float(np.nanmean(lanes)) if np.isfinite(lanes).any() else 0
-    )
+    lanes = np.array([_bridged(lane) for lane in lanes[:MOST_LANES]])
     width, height = size[0] * _SHARPNESS, size[1] * _SHARPNESS
     places = np.arange(lanes.shape[1])
     if lanes.shape[1] > 4 * width:  # the lowest and highest of each column of pixels, so that no spike is lost
@@ -28,3 +26,8 @@ def trace(lanes: Array, size: tuple[int, int]) -> Image.Image:
         y = (lane + 0.94 - 0.88 * shares) * height / len(lanes)
         ImageDraw.Draw(image).line(np.column_stack([x, y]).ravel().tolist(), _COLOURS[lane % len(_COLOURS)], 3)
     return image.reduce(_SHARPNESS)
+
+
+def _bridged(lane: Array) -> Array:
+    known = np.flatnonzero(np.isfinite(lane))
+    return np.interp(np.arange(len(lane)), known, lane[known]) if len(known) else np.zeros(len(lane))
