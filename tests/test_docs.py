@@ -6,6 +6,7 @@ import shlex
 from pathlib import Path
 
 import pytest
+from recordings import log, soils, sound, sound_folder, video_folder, voice
 from samples import photo_folder, tickets, write_csv
 
 import handful
@@ -30,6 +31,17 @@ def test_examples_run(page, command, tmp_path, empty_cache):
     write_csv(tmp_path / "tickets.csv", [{"text": row["text"], "team": row["label"]} for row in tickets()])
     for start, name in enumerate(("photos", "new", "other-farm")):
         photo_folder(tmp_path / name, start=100 * start)
+    soil = soils()
+    write_csv(tmp_path / "soil.csv", {"clay": soil["label"], "sand": [70 - clay for clay in soil.pop("label")]} | soil)
+    write_csv(tmp_path / "moves.csv", log())
+    write_csv(tmp_path / "day.csv", [row | {"time": step / 50, "run": 1} for step, row in enumerate(log())])
+    for name in ("interviews.csv", "other-cohort.csv"):
+        write_csv(tmp_path / name, tickets())
+    (
+        sound_folder(tmp_path / "calls"),
+        video_folder(tmp_path / "clips", 2),
+        sound(tmp_path / "field.wav", voice("low", 0, 3)),
+    )
     handful.fit("tickets.csv", "team", effort="quick").save("router")
     handful.fit("photos", effort="quick").save("leaves")
     for line in blocks(page, "sh").splitlines():

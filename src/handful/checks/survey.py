@@ -56,7 +56,7 @@ class _SoundSurvey(Extractor):
 
 
 class _VideoSurvey(Extractor):
-    identity = f"video survey 1 {clips.DECODING}"
+    identity = f"video survey 2 {clips.DECODING}"
 
     def extract(self, items: Sequence[Media]) -> list[Features]:
         return [self._survey(media.clip) for media in items]

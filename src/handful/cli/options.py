@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-Data = Annotated[str, Argument(metavar="DATA", help="A folder per class, a table, or a file of features.")]
+Data = Annotated[str, Argument(metavar="DATA", help="A folder per class, a table, a recording, or a file of features.")]
 Examples = Annotated[str, Argument(metavar="DATA", help="A folder or a table. It needs no labels.")]
 ModelFolder = Annotated[Path, Argument(metavar="MODEL", help="The folder that fit wrote.")]
 Inputs = Annotated[list[str] | None, Argument(metavar="[INPUT]...", help="A folder, a table, or files.")]

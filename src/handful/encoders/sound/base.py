@@ -19,7 +19,7 @@ class SoundEncoder(VectorEncoder):
     """A long sound is heard in pieces, whose vectors are averaged by length. Of a video, the sound track is heard."""
 
     kinds = ("audio", "video")
-    curvature = 0.3
+    curvature = 0.1
 
     @abstractmethod
     def describe(self, mel: Array) -> Features:
