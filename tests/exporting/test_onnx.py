@@ -13,6 +13,7 @@ from samples import measurements, photo, photos, probabilities, tickets, write_c
 from tokenizers import Tokenizer
 
 import handful
+from handful.data.signals import Signal
 from handful.exporting import export
 
 TEXTS = [
@@ -95,6 +96,59 @@ def test_tables_of_one_kind_and_labels_learned_as_logs(columns, path):
     assert export(model, path, check=train).agreement.difference < 1e-4
 
 
+def numbers_of(model, data):
+    return model.predict(data)["prediction", "low", "high"].to_numpy().T
+
+
+def test_ranges_widen_with_distance_and_logs_are_clipped_at_both_ends(path):
+    sizes = np.random.default_rng(0).normal(size=60)
+    model = handful.fit({"size": sizes, "label": np.exp(1.5 * sizes)}, head="ridge")
+    task, new = model.pipeline.task, np.array([-1e4, -3, 0.1, 3, 1e4])
+    task.growth, task.reach = 1.5, 0.1
+    export(model, path)
+    found = run(path, numbers=new[:, None])[0]
+    np.testing.assert_allclose(found["prediction"][[0, -1]], [task.lowest / 3, task.highest * 3])
+    np.testing.assert_allclose(list(found.values()), numbers_of(model, {"size": new}), rtol=1e-4)
+
+
+@pytest.mark.parametrize(("encoder", "most"), [("ngrams", 1e-3), ("e5-small-v2", 0.02)])
+def test_ranges_widen_with_distance_between_texts(encoder, most, path):
+    model = handful.fit([{"text": row["text"], "label": len(row["text"]) / 7} for row in tickets()], encoder=encoder)
+    model.pipeline.task.growth = 1.5
+    assert export(model, path).agreement.difference < most
+
+
+def spectra(rows, seed=0):
+    """Reflectance with a dip whose depth is the label."""
+    rng, bands = np.random.default_rng(seed), np.arange(400, 1000, 10)
+    depths = rng.uniform(1, 9, rows)
+    dips = 0.02 * depths[:, None] * np.exp(-(((bands - 700) / 40) ** 2))
+    values = rng.uniform(0.8, 1.2, (rows, 1)) * (bands / 2000 - dips) + rng.normal(0, 0.002, dips.shape)
+    return values, dict(zip(map(str, bands), values.T, strict=True)), depths
+
+
+@pytest.mark.parametrize("head", ["kernel", "pls"])
+def test_spectra(head, path):
+    _, train, depths = spectra(40)
+    model, (values, new, _) = handful.fit(train | {"label": depths}, head=head), spectra(3, seed=1)
+    model.pipeline.task.growth = 1.0
+    export(model, path)
+    onnx.checker.check_model(path, full_check=True)
+    outputs, metadata = run(path, spectra=values)
+    assert json.loads(metadata["bands"]) == list(map(float, new))
+    np.testing.assert_allclose(list(outputs.values()), numbers_of(model, new), rtol=1e-5)
+    assert len(run_example(path, write_csv(path.with_name("new.csv"), {"id": "abc", **new}))) == 3
+
+
+def test_a_spectrum_that_predict_would_first_repair_gets_no_answer(path):
+    values, train, depths = spectra(40)
+    model = handful.fit(train | {"label": np.where(depths > 5, "deep", "shallow")})
+    values[1, 7] = np.nan
+    assert export(model, path, check=train).agreement.rows == 39
+    found = run(path, spectra=values[:3] * [[1], [1], [100]])[0]["probabilities"]
+    assert np.isnan(found).all(axis=1).tolist() == [False, True, True]
+
+
 @pytest.mark.parametrize("encoder", ["ngrams", "word-pairs"])
 def test_hashed_ngrams_are_exact(encoder, path):
     foreign = ["Straße_7 gesperrt: ÄRGER", "请退款 给我 🙂", "Ο λογαριασμός"]
@@ -144,11 +198,26 @@ def test_what_cannot_be_exported_is_named_with_a_way_round(shapes, path):
     assert not list(path.parent.iterdir())
 
 
+def test_what_only_looks_exportable_is_refused(path):
+    (images, labels), rng = photos(5), np.random.default_rng(0)
+    asked = {"photo": images, "question": ["Which shape is this?"] * 5 + ["What is shown here?"] * 5, "label": labels}
+    several = handful.fit(measurements(), ["label", "length"])
+    for model, message in [
+        (handful.fit(tickets(), encoder="speech-markers"), "encoder speech-markers; fit with --encoder e5-small-v2"),
+        (handful.fit(asked, encoder="resnet-50+ngrams"), "its column question; no option of fit"),
+        (handful.fit([Signal(rng.random(40)) for _ in labels], labels, encoder="quantiles"), "series .*no option"),
+        (several, r"several labels \(label, length\) as one file; fit with one --label"),
+    ]:
+        with pytest.raises(handful.HandfulError, match=message):
+            export(model, path)
+    assert export(several["length"], path).agreement.difference < 1e-4
+
+
 def test_a_mismatch_fails_and_leaves_things_as_they_were(path, monkeypatch):
     model = handful.fit(measurements())
     export(model, path)
     before = {each: each.read_bytes() for each in path.parent.iterdir()}
-    monkeypatch.setattr("handful.exporting.to_onnx.table._SOFT_LIMIT", 1.0)
+    monkeypatch.setattr("handful.exporting.to_onnx.table.SOFT_LIMIT", 1.0)
     for output in (path, path.parent / "new" / "other.onnx"):
         with pytest.raises(handful.HandfulError, match="does not answer as the model does"):
             export(model, output)
@@ -160,7 +229,7 @@ def test_a_lost_prefix_is_a_mismatch(text_model, path, monkeypatch):
 
     def without_prefix(encoder, inputs):
         with monkeypatch.context() as patch:
-            patch.setitem(vars(encoder), "_frame", (encoder._frame[0][:1], encoder._frame[1]))
+            patch.setattr(type(encoder), "frame", (encoder.frame[0][:1], encoder.frame[1]))
             return networks.text_views(encoder, inputs)
 
     monkeypatch.setitem(assembly._ENCODERS, networks.TextNetwork, without_prefix)
@@ -185,4 +254,4 @@ def test_the_command_replaces_only_its_own_files(command):
 def test_a_missing_extra_is_one_line(command, monkeypatch):
     monkeypatch.delitem(sys.modules, "handful.exporting.to_onnx", raising=False)
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    assert "pip install 'handful[export]'" in command("export", "router").err
+    assert "needs the [export] extra" in command("export", "router").err

@@ -9,7 +9,7 @@ from handful.data.dataset import Features
 from handful.data.images import DECODING
 from handful.encoders.frozen import FrozenEncoder
 
-_MOST_OBLONG = 4.0
+MOST_OBLONG = 4.0
 
 
 class ImageNetwork(FrozenEncoder):
@@ -30,7 +30,7 @@ class ImageNetwork(FrozenEncoder):
     def _resized(self, image: Image.Image) -> Image.Image:
         size = (self.side, self.side)
         if self.step:
-            stretch = float(np.clip(image.width / image.height, 1 / _MOST_OBLONG, _MOST_OBLONG)) ** 0.5
+            stretch = float(np.clip(image.width / image.height, 1 / MOST_OBLONG, MOST_OBLONG)) ** 0.5
             size = (self._snap(self.side * stretch), self._snap(self.side / stretch))
         return image.resize(size, Image.Resampling.BICUBIC)
 

@@ -10,14 +10,14 @@ from handful.data.dataset import Dataset
 from handful.encoders.base import Encoder
 from handful.views import Array, Matrix, View, unit_rows
 
-_BITS = 24
-_MIX = np.uint64(0x9E3779B97F4A7C15)
-_WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]|[^\W\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]+|[^\w\s]")
+BITS = 24
+MIX = np.uint64(0x9E3779B97F4A7C15)
+WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]|[^\W\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]+|[^\w\s]")
 
 
 def word_grams(texts: Sequence[str]) -> Matrix:
     """Counts of words and word pairs. The start of a text counts as a word, so that openings stand out."""
-    words = [[0, *(zlib.crc32(word.encode()) for word in _WORD.findall(text.casefold()))] for text in texts]
+    words = [[0, *(zlib.crc32(word.encode()) for word in WORD.findall(text.casefold()))] for text in texts]
     codes = np.fromiter((code for text in words for code in text), np.uint64)
     return _count(codes, [len(text) for text in words], (1, 2))
 
@@ -36,16 +36,14 @@ def _count(codes: Array, lengths: list[int], sizes: Sequence[int]) -> Matrix:
     hashes, keys = np.zeros(len(codes), np.uint64), []
     for size in range(1, max(sizes) + 1):
         ends = codes[size - 1 :]
-        hashes = (hashes[: len(ends)] ^ hashes[: len(ends)] >> np.uint64(29) ^ ends + np.uint64(1)) * _MIX
+        hashes = (hashes[: len(ends)] ^ hashes[: len(ends)] >> np.uint64(29) ^ ends + np.uint64(1)) * MIX
         if size in sizes:
             inside = owners[: len(ends)] == owners[size - 1 :]
-            keys.append(
-                owners[size - 1 :][inside] << _BITS | (hashes[inside] >> np.uint64(64 - _BITS)).astype(np.int64)
-            )
+            keys.append(owners[size - 1 :][inside] << BITS | (hashes[inside] >> np.uint64(64 - BITS)).astype(np.int64))
     cells, counts = np.unique(np.concatenate(keys), return_counts=True)
-    starts = np.searchsorted(cells, np.arange(len(lengths) + 1) << _BITS)
-    columns = (cells & (1 << _BITS) - 1).astype(np.int32)
-    return csr_array((counts.astype(np.float32), columns, starts.astype(np.int32)), shape=(len(lengths), 1 << _BITS))
+    starts = np.searchsorted(cells, np.arange(len(lengths) + 1) << BITS)
+    columns = (cells & (1 << BITS) - 1).astype(np.int32)
+    return csr_array((counts.astype(np.float32), columns, starts.astype(np.int32)), shape=(len(lengths), 1 << BITS))
 
 
 def folded(grams: Matrix, width: int) -> Array:

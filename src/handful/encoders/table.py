@@ -14,9 +14,9 @@ from handful.findings import Finding
 from handful.views import Array, View, squared_lengths
 
 _LEVELS = 200
-_WAVES = 4
-_WAVES_UP_TO = 200  # columns; past that there are too few rows a column for curves
-_SOFT_LIMIT = 3.0
+WAVES = 4
+WAVES_UP_TO = 200  # columns; past that there are too few rows a column for curves
+SOFT_LIMIT = 3.0
 
 
 class TableEncoder(Encoder):
@@ -92,15 +92,15 @@ class TableEncoder(Encoder):
         numbers = np.where(blank, self.medians, numbers)
         flags = [blank[:, self.gappy], *self._indicators(data)]
         scaled = (numbers - self.means) / self.deviations
-        tamed = np.hstack([scaled / np.sqrt(1 + (scaled / _SOFT_LIMIT) ** 2), *flags])
+        tamed = np.hstack([scaled / np.sqrt(1 + (scaled / SOFT_LIMIT) ** 2), *flags])
         views = [
             View("values", np.hstack([scaled, *flags]), 0.15, curvature=0),
             View("tamed values", tamed, 0.35, curvature=0),
             View("interactions", tamed, 0.25, curvature=1.0),
         ]
-        if 0 < numbers.shape[1] <= _WAVES_UP_TO:
-            ranks = np.column_stack([_ranks(*pair) for pair in zip(numbers.T, self.quantiles.T, strict=True)])
-            curves = [np.cos(np.pi * wave * ranks) / wave**1.5 * 2**0.5 for wave in range(1, _WAVES + 1)]
+        if 0 < numbers.shape[1] <= WAVES_UP_TO:
+            ranks = np.column_stack([ranks_among(*pair) for pair in zip(numbers.T, self.quantiles.T, strict=True)])
+            curves = [np.cos(np.pi * wave * ranks) / wave**1.5 * 2**0.5 for wave in range(1, WAVES + 1)]
             views.append(View("curves", np.hstack([*curves, *flags]), 0.25, curvature=0))
         return views
 
@@ -115,7 +115,7 @@ def _places(column: Array, levels: list[str]) -> Array:
     return np.array([places.get(cell, -1) for cell in column], int)
 
 
-def _ranks(values: Array, quantiles: Array) -> Array:
+def ranks_among(values: Array, quantiles: Array) -> Array:
     """From 0 to 1. A value that many rows share gets the middle of their ranks."""
     knots, first, ties = np.unique(quantiles, return_index=True, return_counts=True)
     return np.interp(values, knots, (first + (ties - 1) / 2) / (len(quantiles) - 1))

@@ -45,20 +45,20 @@ class TextNetwork(FrozenEncoder):
 
         return Tokenizer.from_buffer(self.tokenizer.content)
 
-    @cached_property
-    def _frame(self) -> tuple[list[int], list[int]]:
-        """The tokens that go before and after each window."""
+    @property
+    def frame(self) -> tuple[list[int], list[int]]:
+        """The tokens that go before and after each window. Not cached, since a public attribute would be stored."""
         marked = self._tokenizer.encode("a")
         words = np.flatnonzero(np.array(marked.special_tokens_mask) == 0)
         prefix = self._tokenizer.encode(self.prefix.strip(), add_special_tokens=False).ids
         return marked.ids[: words[0]] + prefix, marked.ids[words[-1] + 1 :]
 
     def warm_up(self) -> None:
-        _ = self._frame
+        _ = self.frame
         super().warm_up()
 
     def extract(self, items: Sequence[str]) -> list[Features]:
-        before, after = self._frame
+        before, after = self.frame
         room = self.window - len(before) - len(after)
         unknown = {self._tokenizer.token_to_id(token) for token in _UNKNOWN_TOKENS}
         windows, counts = [], []

@@ -29,18 +29,23 @@ class Agreement:
 
 
 def compare(model: Model, examples: Any, run: Callable[[Dataset], dict[str, Array]]) -> Agreement:
-    """Raises on a mismatch. Rows that the model itself cannot answer are left out."""
+    """Raises on a mismatch. Rows that the model itself cannot answer are left out, and so are spectra with gaps."""
     schema = model.pipeline.schema
     table = read_table(examples, schema.names())
-    answers = model.answers(table, probabilities=True)
+    answers = model.answers(table, probabilities=True, cached=False)
     answered = np.array([not error for error in answers.columns["error"]])
     if not answered.any():
         raise HandfulError(f"the model answers no row of {table.source} ({answers.errors[0]}); give --check other data")
+    data = bind(table, schema, labelled=False)[0]
+    for field in schema.inputs("spectrum"):
+        answered &= ~np.isnan(data.inputs[field.name]).any(axis=1)
+    if not answered.any():
+        raise HandfulError(f"every spectrum of {table.source} lacks some of the model's bands; give --check whole ones")
 
     def expected(*names: str) -> Array:
         return np.array([answers.columns[name] for name in names], float).T[answered]
 
-    data = bind(table, schema, labelled=False)[0].take(answered)
+    data = data.take(answered)
     with progress.step("Checking the export"):
         found = run(data)
     if model.classes:

@@ -7,10 +7,10 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from handful import progress
-from handful.errors import HandfulError
+from handful.errors import HandfulError, listing
 from handful.exporting.checking import Agreement, compare
 from handful.exporting.probes import probes
-from handful.exporting.target import MARK, Target
+from handful.exporting.target import MARK, Target, cannot_export
 from handful.model import Model, load
 from handful.registry import Registry
 from handful.store.files import PARTIAL, cannot_write, write_file
@@ -34,6 +34,8 @@ def export(
         raise HandfulError(f"{output} is no name for the format {to}; end it in {target.suffix}")
     _check_replaceable(output)
     model = model if isinstance(model, Model) else load(model)
+    if len(model.labels) > 1:
+        raise cannot_export(f"several labels ({listing(model.labels)}) as one file", "fit with one --label at a time")
     with progress.step("Exporting"):
         contents = target.files(model, output.name)
     paths = [output.with_name(name) for name in contents]

@@ -1,14 +1,15 @@
 """Examples to check an export on. A model keeps none of its own."""
 
-from dataclasses import replace
 from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from handful.data.sources import read_table
-from handful.data.table import Table
+from handful.data.memory import column_of
+from handful.data.spectra import Spectrum, SpectrumForm
+from handful.data.table import Table, objects
+from handful.encoders.spectra import Pretreatments
 from handful.encoders.table import TableEncoder
 from handful.model import Model
 
@@ -37,7 +38,18 @@ def probes(model: Model) -> Table:
     for encoder in model.pipeline.encoders:
         if isinstance(encoder, TableEncoder):
             columns |= _cells(encoder)
-    return replace(read_table(columns), source="the built-in examples")
+    columns = {name: column_of(cells) for name, cells in columns.items()}
+    for encoder in model.pipeline.encoders:
+        if isinstance(encoder, Pretreatments):
+            columns[encoder.column] = objects(_spectra(encoder))
+    return Table("the built-in examples", columns, decimal=".")
+
+
+def _spectra(encoder: Pretreatments) -> list[Spectrum]:
+    """Varying as the training spectra do, from hardly to much more."""
+    axis, rng = SpectrumForm(**encoder.fields[0].form).axis, np.random.default_rng(0)
+    scores = rng.normal(size=(_ROWS, encoder.loadings.shape[1])) * np.linspace(0.2, 2, _ROWS)[:, None]
+    return [Spectrum(values, axis) for values in encoder.mean + scores @ encoder.loadings.T]
 
 
 def _photos() -> list[Image.Image]:

@@ -27,8 +27,9 @@ class Target(ABC):
         """What the files at `path` answer: `probabilities`, or columns named as `predict` names them."""
 
 
-def cannot_export(what: str, remedy: str) -> HandfulError:
-    return HandfulError(f"cannot export {what}; {remedy}, or use `handful serve`, which runs any model")
+def cannot_export(what: str, remedy: str | None) -> HandfulError:
+    way = f"{remedy}, or" if remedy else "no option of fit avoids that, so"
+    return HandfulError(f"cannot export {what}; {way} use `handful serve`, which runs any model")
 
 
 def rule_for(part: type, rules: Mapping[type, Rule], what: str, remedy: str) -> Rule:

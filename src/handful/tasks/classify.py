@@ -47,7 +47,7 @@ class Classify(ClassTask):
     def leaves_room(self, truth: Array, scores: Array) -> bool:
         return metrics.BALANCED_ACCURACY.compute(truth, scores) < _SOLVED
 
-    def _evidence(self, scores: Array) -> Array:
+    def evidence(self, scores: Array) -> Array:
         """[row, class, feature]. A ridge fit shrinks a rare class's score most; the second feature can undo that."""
         lift = scores - self.shares
         rarity = (self.shares.mean() / self.shares) ** 0.5
@@ -59,13 +59,13 @@ class Classify(ClassTask):
         sample = np.random.default_rng(0).permutation(len(truth))[: max(1000, _CALIBRATION_CELLS // truth.shape[1])]
         targets = truth[sample] * (1 - doubt) + doubt / truth.shape[1]
         usual = np.array([6.0, 0.0, 0.5])
-        self.logit = fit_logit(self._evidence(scores[sample]), targets, usual, np.array([0.02, 0.2, 2.0]))
+        self.logit = fit_logit(self.evidence(scores[sample]), targets, usual, np.array([0.02, 0.2, 2.0]))
         if self.logit[0] < 0.1:  # the scores tell nothing; keep their order all the same
             self.logit = np.array([0.1, 0.0, 1.0])
         self.least_plausible = -conformal_bound(-(self.outputs(scores) * truth).sum(axis=1))
 
     def outputs(self, scores: Array) -> Array:
-        return softmax(self._evidence(scores) @ self.logit)
+        return softmax(self.evidence(scores) @ self.logit)
 
     def answers(self, outputs: Array, distances: Array | None = None) -> dict[str, Array]:
         return {

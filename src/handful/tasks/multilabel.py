@@ -25,7 +25,7 @@ class Multilabel(ClassTask):
         weights = (truth / np.maximum(truth.sum(axis=0), 5) ** 0.5).max(axis=1)
         return weights / weights.mean()
 
-    def _evidence(self, scores: Array) -> Array:
+    def evidence(self, scores: Array) -> Array:
         """[row, class, feature]. All classes share the weights, so a rare one borrows from the rest."""
         shares = np.clip(self.shares, 1e-3, 1 - 1e-3)
         lift, odds = scores - shares, np.log(shares / (1 - shares))
@@ -33,7 +33,7 @@ class Multilabel(ClassTask):
 
     def calibrate(self, truth: Array, scores: Array, coding: str) -> None:
         sample = np.random.default_rng(0).permutation(len(truth))[: max(500, _CALIBRATION_CELLS // truth.shape[1])]
-        evidence, present = self._evidence(scores[sample]).reshape(-1, 4), truth[sample].ravel()
+        evidence, present = self.evidence(scores[sample]).reshape(-1, 4), truth[sample].ravel()
         choices, targets = np.stack([evidence, 0 * evidence], axis=1), np.column_stack([present, 1 - present])
         self.logit = fit_logit(choices, targets, np.array([5.0, 0, 1, 0]), np.array([0.05, 0.2, 2, 0.2]))
         if self.logit[0] + self.logit[1] * (0.25 / self.shares.max()) ** 0.5 < 0.1 or self.logit[1] < 0:
@@ -47,7 +47,7 @@ class Multilabel(ClassTask):
         self.least_plausible = -conformal_bound(-np.where(truth > 0, outputs, 1).min(axis=1))
 
     def outputs(self, scores: Array) -> Array:
-        return (1 + np.tanh(self._evidence(scores) @ self.logit / 2)) / 2
+        return (1 + np.tanh(self.evidence(scores) @ self.logit / 2)) / 2
 
     def _chosen(self, outputs: Array) -> Array:
         """Never none: every training row had a label."""

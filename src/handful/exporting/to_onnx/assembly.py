@@ -6,19 +6,26 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from handful.data.binding import bind
 from handful.data.dataset import Dataset
+from handful.data.schema import NOUNS, Schema
 from handful.encoders.base import Encoder
 from handful.encoders.image_network import ImageNetwork
 from handful.encoders.ngrams import Ngrams, WordPairs
+from handful.encoders.questions import question_of
+from handful.encoders.spectra import Pretreatments
 from handful.encoders.table import TableEncoder
 from handful.encoders.text_network import TextNetwork
 from handful.exporting.probes import probes
 from handful.exporting.target import Target, cannot_export, rule_for
-from handful.exporting.to_onnx import example, heads, networks, ngrams, table, tasks
-from handful.exporting.to_onnx.graph import Graph, Value
+from handful.exporting.to_onnx import example, heads, networks, ngrams, spectra, table, tasks
+from handful.exporting.to_onnx.distances import nearest_distances
+from handful.exporting.to_onnx.graph import Encoded, Graph, Value
 from handful.exporting.to_onnx.inputs import Inputs
-from handful.heads import DEFAULT_HEAD, HEADS
+from handful.heads import HEADS
+from handful.heads.pls import PartialLeastSquares
 from handful.heads.ridge import KernelRidge, LinearRidge
 from handful.heads.svm import SupportVectors
 from handful.model import Model
@@ -28,24 +35,33 @@ from handful.tasks.multilabel import Multilabel
 from handful.tasks.regress import Regress
 from handful.views import Array, View
 
-_ENCODERS: dict[type, Callable[[Any, Inputs], list[Value]]] = {
+_ENCODERS: dict[type, Callable[[Any, Inputs], list[Encoded]]] = {
     ImageNetwork: networks.image_views,
     TextNetwork: networks.text_views,
     Ngrams: ngrams.ngram_views,
     WordPairs: ngrams.ngram_views,
     TableEncoder: table.table_views,
+    Pretreatments: spectra.spectrum_views,
 }
 _HEADS: dict[type, Callable[[State, list[View]], Value]] = {
     KernelRidge: heads.ridge_scores,
     LinearRidge: heads.ridge_scores,
+    PartialLeastSquares: heads.ridge_scores,
     SupportVectors: heads.svm_scores,
 }
-_TASKS: dict[type, Callable[[Any, Value], None]] = {
+_TASKS: dict[type, Callable[[Any, Value, Value], dict[str, Value]]] = {
     Classify: tasks.classify_outputs,
     Multilabel: tasks.multilabel_outputs,
     Regress: tasks.regress_outputs,
 }
-_INSTEAD = {"image": "dinov2-small", "text": "e5-small-v2", "number": "table", "category": "table", "date": "table"}
+_INSTEAD = {
+    "image": "dinov2-small",
+    "text": "e5-small-v2",
+    "spectrum": "pretreatments",
+    "number": "table",
+    "category": "table",
+    "date": "table",
+}
 
 
 class Onnx(Target):
@@ -53,14 +69,22 @@ class Onnx(Target):
 
     def files(self, model: Model, name: str) -> dict[str, bytes]:
         pipeline, graph = model.pipeline, Graph()
+        _check_inputs(pipeline.schema)
         task = rule_for(type(pipeline.task), _TASKS, f"the task {model.task}", "fit with --task classify or regress")
-        head = rule_for(HEADS[pipeline.head], _HEADS, f"the head {pipeline.head}", f"fit with --head {DEFAULT_HEAD}")
+        head = rule_for(HEADS[pipeline.head], _HEADS, f"the head {pipeline.head}", "fit with --head kernel")
         encoders = [(encoder, _encoder_rule(encoder)) for encoder in pipeline.encoders]
 
         inputs = Inputs(graph, pipeline)
-        values = [value for encoder, rule in encoders for value in rule(encoder, inputs)]
-        views = [replace(view, values=own) for view, own in zip(_sample_views(model), values, strict=True)]
-        task(pipeline.task, head(pipeline.predictor.state(), views))
+        encoded = [each for encoder, rule in encoders for each in rule(encoder, inputs)]
+        views = [replace(view, **own._asdict()) for view, own in zip(_sample_views(model), encoded, strict=True)]
+        scores, distances = head(pipeline.predictor.state(), views), nearest_distances(pipeline.familiarity, views)
+        for output, values in task(pipeline.task, scores, distances).items():
+            for condition in inputs.conditions:
+                values = values.where(condition, np.nan)
+            if model.classes:
+                graph.output(output, values, ["N", len(model.classes)])
+            else:
+                graph.output(output, values.flat(), ["N"])
 
         beside = {}
         if pipeline.schema.inputs("text"):
@@ -78,16 +102,20 @@ class Onnx(Target):
         return example.run(path, data)
 
 
-def _encoder_rule(encoder: Encoder) -> Callable[[Any, Inputs], list[Value]]:
-    field = encoder.fields[0]
-    if field.kind not in _INSTEAD:
-        raise cannot_export(f"the encoder {encoder.name}, or any for {field.kind}", f"fit with --ignore {field.name}")
-    return rule_for(
-        type(encoder), _ENCODERS, f"the encoder {encoder.name}", f"fit with --encoder {_INSTEAD[field.kind]}"
-    )
+def _check_inputs(schema: Schema) -> None:
+    for field in schema.inputs():
+        if field.kind not in _INSTEAD:
+            raise cannot_export(f"a model of {NOUNS[field.kind][1]} ({field.name})", None)
+    if question := question_of(schema):
+        raise cannot_export(f"a model that answers the questions in its column {question.name}", None)
+
+
+def _encoder_rule(encoder: Encoder) -> Callable[[Any, Inputs], list[Encoded]]:
+    remedy = f"fit with --encoder {_INSTEAD[encoder.fields[0].kind]}"
+    return rule_for(type(encoder), _ENCODERS, f"the encoder {encoder.name}", remedy)
 
 
 def _sample_views(model: Model) -> list[View]:
     """For their weights and curvatures, which encoders state only as they encode."""
     data = bind(probes(model), model.pipeline.schema, labelled=False)[0].take(slice(1))
-    return model.pipeline.views(model.pipeline.with_features(data))
+    return model.pipeline.views(model.pipeline.with_features(data, cached=False))

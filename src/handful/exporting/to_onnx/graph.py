@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -78,6 +78,13 @@ class Value:
     def nonzero(self) -> "Value":
         """[axis, hit]"""
         return self.op("NonZero", dtype=np.int64)
+
+
+class Encoded(NamedTuple):
+    """The parts of a `View` that depend on the examples. `lengths` is a column."""
+
+    values: Value
+    lengths: Value | None = None
 
 
 class Graph:

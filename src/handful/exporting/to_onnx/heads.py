@@ -6,6 +6,7 @@ from operator import add
 
 import numpy as np
 
+from handful.exporting.to_onnx.distances import squared_distances
 from handful.exporting.to_onnx.graph import Value
 from handful.store.archive import State
 from handful.views import Array, Matrix, View, squared_lengths
@@ -34,7 +35,7 @@ def _kernel_terms(values: Value, rows: Matrix, terms: Sequence[tuple[float, Arra
         return []
     own, theirs, found = (values * values).row_sums(), squared_lengths(rows), []
     if curved := [(bend, coefficients) for bend, coefficients in terms if bend]:
-        distances = ((values @ rows.T) * -2 + own + theirs).at_least(0)
+        distances = squared_distances(values, rows)
         found += [((distances * (-bend / 2)).op("Exp") - 1) @ (each / -np.expm1(-bend)) for bend, each in curved]
     # A linear kernel folds into weights, which spares the graph a sparse matrix.
     for each in (coefficients.astype(float) for bend, coefficients in terms if not bend):

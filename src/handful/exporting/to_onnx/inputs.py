@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from handful.data.schema import Field
 from handful.exporting.to_onnx.graph import Graph, Value
 from handful.exporting.to_onnx.tokenizer import Vocabulary
 from handful.model.pipeline import Pipeline
@@ -14,6 +15,8 @@ from handful.model.pipeline import Pipeline
 class Inputs:
     def __init__(self, graph: Graph, pipeline: Pipeline) -> None:
         self.graph, self.pipeline = graph, pipeline
+        self.conditions: list[Value] = []
+        """Columns of booleans. A row that fails one is answered with NaN."""
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
@@ -31,6 +34,11 @@ class Inputs:
             self.graph.input(f"{prefix}input_ids", np.int64, shape),
             self.graph.input(f"{prefix}attention_mask", np.int64, shape),
         )
+
+    def spectra(self, field: Field) -> Value:
+        prefix, bands = self._prefix("spectrum", field.name), list(map(float, field.form["bands"]))
+        self.graph.metadata |= {f"{prefix}bands": json.dumps(bands), f"{prefix}unit": field.form["unit"]}
+        return self.graph.input(f"{prefix}spectra", np.float64, ["N", len(bands)])
 
     def cells(self, name: str, columns: list[str], dtype: Any) -> Value:
         self.graph.metadata[name] = json.dumps(columns)

@@ -7,13 +7,13 @@ import safetensors.numpy
 
 from handful.data.images import WORKING_SIDE
 from handful.encoders.frozen import FrozenEncoder
-from handful.encoders.image_network import _MOST_OBLONG, ImageNetwork
+from handful.encoders.image_network import MOST_OBLONG, ImageNetwork
 from handful.encoders.text_network import TextNetwork
-from handful.exporting.to_onnx.graph import Value
+from handful.exporting.to_onnx.graph import Encoded, Value
 from handful.exporting.to_onnx.inputs import Inputs
 
 
-def image_views(encoder: ImageNetwork, inputs: Inputs) -> list[Value]:
+def image_views(encoder: ImageNetwork, inputs: Inputs) -> list[Encoded]:
     pixels = _resized(encoder, _reduced(inputs.photos(encoder.column)))
     return _views(encoder, _network(encoder, pixels=pixels))
 
@@ -33,7 +33,7 @@ def _resized(encoder: ImageNetwork, pixels: Value) -> Value:
     sides = graph.constant([encoder.side] * 2)
     if encoder.step:
         ratio = pixels.size(2).cast(np.float64) / pixels.size(1)
-        stretch = ratio.at_least(1 / _MOST_OBLONG).at_most(_MOST_OBLONG).op("Sqrt").flat()
+        stretch = ratio.at_least(1 / MOST_OBLONG).at_most(MOST_OBLONG).op("Sqrt").flat()
         side = stretch.alike(encoder.side)
         sides = (graph.join([side / stretch, side * stretch]) / encoder.step).op("Round").cast(np.int64) * encoder.step
     sizes = graph.shape(pixels.size(), 3, sides)
@@ -42,10 +42,10 @@ def _resized(encoder: ImageNetwork, pixels: Value) -> Value:
     return planes.op("Transpose", perm=[0, 2, 3, 1])
 
 
-def text_views(encoder: TextNetwork, inputs: Inputs) -> list[Value]:
+def text_views(encoder: TextNetwork, inputs: Inputs) -> list[Encoded]:
     """Each text is cut into windows, and each window framed by the special tokens and the prefix."""
     ids, present = inputs.tokens(encoder.column)
-    graph, (before, after) = ids.graph, encoder._frame
+    graph, (before, after) = ids.graph, encoder.frame
     frame = len(before) + len(after)
     room = encoder.window - frame
     lengths = present.row_sums().at_most(encoder.max_tokens)
@@ -74,6 +74,10 @@ def _network(encoder: FrozenEncoder, **inputs: Value) -> dict[str, Value]:
     return graph.include(encoder.graph.content, inputs | weights, list(encoder.shares))
 
 
-def _views(encoder: FrozenEncoder, vectors: dict[str, Value]) -> list[Value]:
-    centred = (vectors[name] - encoder.centres[name] for name in encoder.shares)
-    return [values / values.op("ReduceL2", [-1]).at_least(1e-12) for values in centred]
+def _views(encoder: FrozenEncoder, vectors: dict[str, Value]) -> list[Encoded]:
+    views = []
+    for name in encoder.shares:
+        values = vectors[name] - encoder.centres[name]
+        lengths = values.op("ReduceL2", [-1])
+        views.append(Encoded(values / lengths.at_least(1e-12), lengths / encoder.radii[name]))
+    return views

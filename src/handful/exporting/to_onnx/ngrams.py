@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from handful.encoders.ngrams import _BITS, _MIX, _WORD, Ngrams
+from handful.encoders.ngrams import BITS, MIX, WORD, Ngrams
 from handful.exporting.target import cannot_export
-from handful.exporting.to_onnx.graph import Value
+from handful.exporting.to_onnx.graph import Encoded, Value
 from handful.exporting.to_onnx.inputs import Inputs
 from handful.views import Array
 
@@ -15,7 +15,7 @@ _LONGEST_WORD = 128  # bytes, and a power of two; a longer word counts as one ne
 _SPACE = ord(" ")
 
 
-def ngram_views(encoder: Ngrams, inputs: Inputs) -> list[Value]:
+def ngram_views(encoder: Ngrams, inputs: Inputs) -> list[Encoded]:
     vocabulary = inputs.vocabulary
     if "letters" in encoder.seen and not vocabulary.keeps_spaces():
         raise cannot_export(
@@ -28,7 +28,7 @@ def ngram_views(encoder: Ngrams, inputs: Inputs) -> list[Value]:
         read, sizes = {"words": (_words, (1, 2)), "letters": (_letters, (3, 4, 5))}[name]
         cells = _cells(*read(ids, present, vocabulary.spellings), sizes)
         rarity = np.log((encoder.rows + 1) / (np.append(frequencies, 0) + 1)) + 1
-        views.append(_weighted(cells, ids.size(), hashes, rarity))
+        views.append(Encoded(_weighted(cells, ids.size(), hashes, rarity)))
     return views
 
 
@@ -56,7 +56,7 @@ def _letters(ids: Value, present: Value, spellings: list[str]) -> tuple[Value, V
 def _words(ids: Value, present: Value, spellings: list[str]) -> tuple[Value, Value]:
     """The code of each word, with 0 for the start of a text, and its row."""
     # Between two letters, the pattern shows whether a token's ends would join their neighbours.
-    spaced = (" ".join(_WORD.findall(f"a{text}a"))[1:-1] for text in spellings)
+    spaced = (" ".join(WORD.findall(f"a{text}a"))[1:-1] for text in spellings)
     text, rows = _spelled(ids, present, (each.encode() for each in [*spaced, " \0 ", " "]))
     spaces = text.equals(_SPACE).cast(np.int64)
     steps = spaces.cut(1) - spaces.cut(0, -1)
@@ -86,11 +86,11 @@ def _cells(codes: Value, rows: Value, sizes: Sequence[int]) -> Value:
     hashes, cells = codes * 0, []
     for size in range(1, max(sizes) + 1):
         hashes = hashes.cut(0, -1) if size > 1 else hashes
-        hashes = (hashes ^ _shifted(hashes, 29) ^ codes.cut(size - 1) + 1) * _MIX.view(np.int64)
+        hashes = (hashes ^ _shifted(hashes, 29) ^ codes.cut(size - 1) + 1) * MIX.view(np.int64)
         if size in sizes:
             owners = rows.cut(size - 1)
             inside = owners.equals(rows.cut(0, 1 - size) if size > 1 else rows)
-            cells.append((owners * 2**_BITS + _shifted(hashes, 64 - _BITS)).take(inside.nonzero().flat()))
+            cells.append((owners * 2**BITS + _shifted(hashes, 64 - BITS)).take(inside.nonzero().flat()))
     return codes.graph.join(cells)
 
 
@@ -98,8 +98,8 @@ def _weighted(cells: Value, rows: Value, hashes: Array, rarity: Array) -> Value:
     """Dense unit rows. N-grams not seen in training share the last column."""
     graph = cells.graph
     distinct, _, _, counts = graph.node("Unique", [cells], [np.int64] * 4)
-    owners = distinct // 2**_BITS
-    places = _places(distinct - owners * 2**_BITS, hashes)
+    owners = distinct // 2**BITS
+    places = _places(distinct - owners * 2**BITS, hashes)
     values = (counts.cast(np.float32).op("Log") + 1) * graph.constant(rarity.astype(np.float32)).take(places)
     zeros = graph.shape(rows * len(rarity)).op("ConstantOfShape", dtype=np.float32)
     squares = zeros.op("ScatterElements", owners * len(rarity) + places, values * values, reduction="add")
@@ -110,7 +110,7 @@ def _weighted(cells: Value, rows: Value, hashes: Array, rarity: Array) -> Value:
 def _places(wanted: Value, ordered: Array) -> Value:
     """By bisection; `len(ordered)` for what is not there."""
     rounds = len(ordered).bit_length()
-    table = wanted.alike(np.append(ordered, np.full(2**rounds - len(ordered), 2**_BITS)))
+    table = wanted.alike(np.append(ordered, np.full(2**rounds - len(ordered), 2**BITS)))
     places = wanted * 0
     for step in 2 ** np.arange(rounds)[::-1]:
         places = places.where(table.take(places + step) > wanted, places + step)

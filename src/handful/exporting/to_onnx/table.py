@@ -5,15 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from handful.data.numbers import BLANKS
-from handful.encoders.table import _SOFT_LIMIT, _WAVES, _WAVES_UP_TO, TableEncoder, _ranks
-from handful.exporting.to_onnx.graph import Value
+from handful.encoders.table import SOFT_LIMIT, WAVES, WAVES_UP_TO, TableEncoder, ranks_among
+from handful.exporting.to_onnx.graph import Encoded, Value
 from handful.exporting.to_onnx.inputs import Inputs
 from handful.views import Array
 
 _LONGEST_CODE = 16
 
 
-def table_views(encoder: TableEncoder, inputs: Inputs) -> list[Value]:
+def table_views(encoder: TableEncoder, inputs: Inputs) -> list[Encoded]:
     """At 64 bits, as the model has them: a table may be fitted almost without a penalty."""
     graph, flags = inputs.graph, list(_indicators(encoder, inputs))
     if not len(encoder.medians):
@@ -24,13 +24,13 @@ def table_views(encoder: TableEncoder, inputs: Inputs) -> list[Value]:
         numbers = given.where(filled, encoder.medians)
         flags.insert(0, filled.op("Not").cast(np.float64).take(encoder.gappy, 1))
         scaled = (numbers - encoder.means) / encoder.deviations
-        tamed = graph.join([scaled / (scaled * scaled / _SOFT_LIMIT**2 + 1).op("Sqrt"), *flags], 1)
+        tamed = graph.join([scaled / (scaled * scaled / SOFT_LIMIT**2 + 1).op("Sqrt"), *flags], 1)
         views = [graph.join([scaled, *flags], 1), tamed, tamed]
-        if len(encoder.medians) <= _WAVES_UP_TO:
+        if len(encoder.medians) <= WAVES_UP_TO:
             angles = _all_ranks(numbers, encoder.quantiles) * np.pi
-            curves = [_wave("Cos", angles * wave) * (2**0.5 / wave**1.5) for wave in range(1, _WAVES + 1)]
+            curves = [_wave("Cos", angles * wave) * (2**0.5 / wave**1.5) for wave in range(1, WAVES + 1)]
             views.append(graph.join([*curves, *flags], 1))
-    return [view / scale for view, scale in zip(views, encoder.scales, strict=True)]
+    return [Encoded(view / scale) for view, scale in zip(views, encoder.scales, strict=True)]
 
 
 def _wave(kind: str, angles: Value) -> Value:
@@ -49,7 +49,7 @@ def _numbers(encoder: TableEncoder, inputs: Inputs) -> Value:
 
 def _all_ranks(numbers: Value, quantiles: Array) -> Value:
     """Interpolation, as a sum of ramps from each quantile to the next."""
-    ranks = np.array([_ranks(column, column) for column in quantiles.T])
+    ranks = np.array([ranks_among(column, column) for column in quantiles.T])
     widths = np.diff(quantiles.T)
     ramps = ((numbers.column() - quantiles.T[:, :-1]) / np.where(widths > 0, widths, 1)).at_least(0).at_most(1)
     return (ramps * np.diff(ranks)).op("ReduceSum", [-1], keepdims=0) + ranks[:, 0]
