@@ -3,22 +3,31 @@
 import asyncio
 import io
 import re
+import shutil
+import socket
+import sys
 import tempfile
 import threading
+import wave
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
+import av
+import edfio
+import numpy as np
 import pytest
+import uvicorn
 from fastapi.testclient import TestClient
-from samples import measurements, photo, photos, tickets
+from samples import measurements, photo, photos, tickets, write_csv
 
 import handful
-from handful.data.schema import Field
 from handful.web.guard import Access
 from handful.web.serving import make_app
 from handful.web.serving.answering import Answerer
 from handful.web.serving.batching import Batcher
-from handful.web.serving.jobs import Sent, make_job
+from handful.web.serving.jobs import Asked, make_job
+from handful.web.serving.rows import sent_rows
 
 
 def client(model, most_waiting=64):
@@ -48,6 +57,68 @@ def words():
 @pytest.fixture(scope="module")
 def pixels(shapes):
     return handful.fit(shapes, encoder="pixels")
+
+
+def spectrum(depth, seed=0):
+    rng, bands = np.random.default_rng(seed), np.arange(400, 1010, 10)
+    values = bands / 2000 - 0.02 * depth * np.exp(-(((bands - 700) / 40) ** 2)) + rng.normal(0, 0.002, len(bands))
+    return dict(zip(map(str, bands), values.tolist(), strict=True))
+
+
+@pytest.fixture(scope="module")
+def soil():
+    """With two labels."""
+    rows = [spectrum(n / 4, n) | {"clay": n / 4, "kind": "heavy" if n > 15 else "light"} for n in range(30)]
+    return handful.fit(rows, ["clay", "kind"])
+
+
+def channels(hertz, steps, seed=0):
+    angles, rng = 2 * np.pi * hertz * np.arange(steps) / 32, np.random.default_rng(seed)
+    return {name: (way(angles) + rng.normal(0, 0.1, steps)).tolist() for name, way in (("ax", np.sin), ("ay", np.cos))}
+
+
+def log(hertz, steps, seed=0):
+    return {"time": np.arange(steps) / 32, **channels(hertz, steps, seed)}
+
+
+@pytest.fixture(scope="module")
+def sensor(tmp_path_factory):
+    """With windows of a second."""
+    folder = tmp_path_factory.mktemp("logs")
+    for take in range(8):
+        (own := folder / ("slow", "fast")[take % 2]).mkdir(exist_ok=True)
+        write_csv(own / f"{take}.csv", log((1, 5)[take % 2], 128, take))
+    return handful.fit(folder, window="1s", encoder="band-powers+quantiles")
+
+
+def sound(path, *pitches):
+    """A second of each."""
+    with wave.open(str(path), "wb") as file:
+        file.setparams((1, 2, 8000, 0, "NONE", ""))
+        file.writeframes((9000 * np.sin(np.outer(pitches, np.arange(8000)) * np.pi / 4000)).astype("<i2").tobytes())
+    return path
+
+
+@pytest.fixture(scope="module")
+def tones(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tones")
+    paths = [str(sound(folder / f"{n}.wav", (200, 1500)[n % 2] + 15 * n)) for n in range(10)]
+    return handful.fit({"clip": paths, "label": ["low", "high"] * 5}, encoder="spectrogram")
+
+
+def uploaded(model, *paths, query="", **fields):
+    with client(model) as server:
+        files = [("files", (path.name, path.read_bytes())) for path in paths]
+        return server.post(f"/predict{query}", files=files, data=fields).json()
+
+
+def posted(model, *rows):
+    with client(model) as server:
+        return server.post("/predict", json={"rows": rows}).json()
+
+
+def predicted(model, data, name, **options):
+    return like([row | {"id": name} for row in model.predict(data, **options).to_dicts()], abs=1e-4)
 
 
 ROW = {"length": 31.5, "width": 1, "site": "north", "seen": "2024-04-03"}
@@ -115,14 +186,99 @@ def test_a_path_is_never_opened(words, pixels, shapes, tmp_path, monkeypatch):
             assert (response.status_code, "opens no paths" in response.json()["error"]) == (422, True)
 
 
-def test_other_kinds_take_lists_of_numbers_and_no_paths():
-    fields = [Field("trace", "series", "input")]
-    assert make_job(Sent([{"Trace": [[1, 2.5], [3, None]]}]), fields, False, None).cells == {
-        "trace": [[[1, 2.5], [3, None]]]
-    }
-    for cell in ("trace.csv", ["trace.csv"]):
-        with pytest.raises(handful.HandfulError, match="opens no paths"):
-            make_job(Sent([{"trace": cell}]), fields, False, None)
+def test_no_path_within_an_upload_is_opened(words, sensor, soil, tones, tmp_path):
+    private, opened = tmp_path / "private", []
+    private.mkdir()
+    (private / "note.txt").write_text("You charged me twice")
+    named = [
+        (words, "text", private / "note.txt"),
+        (sensor, "path", write_csv(private / "log.csv", log(5, 64))),
+        (soil, "spectrum", write_csv(private / "scan.csv", [spectrum(3)])),
+        (tones, "clip", sound(private / "tone.wav", 200)),
+    ]
+    watched = str(private)
+    sys.addaudithook(lambda event, given: event == "open" and watched in str(given[0]) and opened.append(given))
+    for model, column, path in named:
+        listed = write_csv(tmp_path / "list.csv", {column: [str(path)] * 3, "id": "abc"})
+        replies = [uploaded(model, listed), uploaded(model, listed, listed), posted(model, {column: str(path)})]
+        assert model is words or all(row["error"] for reply in replies for row in reply.get("rows", ()))
+    (tmp_path / "list.wav").write_text(f"ffconcat version 1.0\nfile '{private / 'tone.wav'}'\n")
+    assert uploaded(tones, tmp_path / "list.wav")["rows"][0]["error"] == "list.wav is damaged, or not sound"
+    assert not opened
+
+
+def test_spectra_as_files_lists_and_wavelengths(soil, tmp_path):
+    row = spectrum(3)
+    [expected] = soil.predict([row]).to_dicts()
+    assert {"prediction(clay)", "prediction(kind)"} < set(expected)
+    for given in (row, {"spectrum": row}, {"scan": list(row.values())}):
+        assert posted(soil, given) == {"rows": like([expected])}
+    wide = write_csv(tmp_path / "wide.csv", [row | {"id": "a"}, spectrum(6) | {"id": "b"}])
+    assert uploaded(soil, wide)["rows"] == like(soil.predict(wide).to_dicts())
+    (bare := tmp_path / "scan.dpt").write_text("\n".join(f"{band} {value}" for band, value in row.items()))
+    (junk := tmp_path / "junk.csv").write_text("")
+    first, second = uploaded(soil, bare, junk)["rows"]
+    assert first == pytest.approx(expected | {"id": "scan.dpt"})
+    assert second["error"].startswith("junk.csv")
+    assert "about 100 times" in posted(soil, {band: 100 * own for band, own in row.items()})["findings"][0]["message"]
+    assert "the model 61 bands" in posted(soil, {"spectrum": [1, 2]})["error"]
+
+
+def test_series_as_lists_logs_and_edf(sensor, tmp_path):
+    path, given = write_csv(tmp_path / "walk.csv", log(5, 96)), channels(5, 96)
+    expected = sensor.predict(path)
+    assert uploaded(sensor, path)["rows"] == predicted(sensor, path, "walk.csv")
+    assert uploaded(sensor, path, path)["rows"] == 2 * predicted(sensor, path, "walk.csv")
+    assert uploaded(sensor, path, query="?window=2s")["rows"] == predicted(sensor, path, "walk.csv", window="2s")
+    lists = list(given.values())
+    for cell in (lists, np.transpose(lists).tolist(), dict(reversed(given.items()))):
+        rows = posted(sensor, {"signal": cell})["rows"]
+        assert [row["confidence"] for row in rows] == pytest.approx(expected["confidence"].to_list(), abs=1e-4)
+    assert posted(sensor, given)["rows"] == like(rows)
+    assert [(row["start"], row["end"]) for row in rows] == [(0, 32), (32, 64), (64, 96)]
+
+    night = tmp_path / "night.edf"
+    edfio.Edf([edfio.EdfSignal(np.array(values), 32, label=name) for name, values in given.items()]).write(night)
+    alone = predicted(sensor, night, "night.edf")
+    stages = write_csv(tmp_path / "night-hypnogram.csv", {"onset": ["unreadable"], "stage": ["W"]})
+    assert uploaded(sensor, night, stages)["rows"][:3] == alone
+
+
+@pytest.mark.parametrize("cell", ["[[1, 2], [3]]", "[[]]", "[[[1]]]", '["a.csv"]', "{}", "[1, [2]]", "7", "[true]"])
+def test_a_misshapen_list_is_told_why(sensor, soil, cell):
+    for model in (sensor, soil):
+        with client(model) as server:
+            response = server.post("/predict", content=f'{{"rows": [{{"x": {cell}}}]}}')
+        assert (response.status_code, response.json()["error"][:6]) == (422, "row 1,")
+
+
+def test_sound_gives_a_timeline_even_without_an_ending(tones, tmp_path):
+    path = sound(tmp_path / "both.wav", 200, 1500)
+    assert uploaded(tones, path)["rows"] == predicted(tones, path, "both.wav")
+    expected = predicted(tones, path, "blob", window=1)
+    rows = uploaded(tones, path.rename(tmp_path / "blob"), query="?window=1")["rows"]
+    assert (rows, [row["prediction"] for row in rows]) == (expected, ["low", "high"])
+
+
+def test_a_video_with_a_question(tmp_path):
+    paths = [tmp_path / f"{place}.mp4" for place in range(8)]
+    for path, image in zip(paths, photos(4)[0], strict=True):
+        with av.open(path, "w") as file:
+            stream = file.add_stream("mpeg4", 4, width=image.width, height=image.height)
+            for frame in [*(av.VideoFrame.from_image(image) for _ in range(4)), None]:
+                file.mux(stream.encode(frame))
+    data = {"clip": list(map(str, paths)), "question": ["Which shape is it?"] * 8, "label": photos(4)[1]}
+    model = handful.fit(data, encoder="pixels+ngrams")
+    expected = predicted(model, {name: cells[:1] for name, cells in data.items()}, "0.mp4")
+    assert uploaded(model, paths[0], question="Which shape is it?")["rows"] == expected
+
+
+def test_a_transcript_is_read_as_the_participants_speech(words, tmp_path):
+    (path := tmp_path / "call.cha").write_text("*INV:\tdoes the app crash ?\n*PAR:\tyou charged me twice .\n")
+    (empty := tmp_path / "empty.cha").write_text("nobody speaks")
+    rows = uploaded(words, path, empty)["rows"]
+    assert rows[:1] == predicted(words, ["you charged me twice."], "call.cha")
+    assert rows[1]["error"].startswith("empty.cha has no speaker lines")
 
 
 @pytest.mark.parametrize(
@@ -154,9 +310,10 @@ def test_an_odd_cell_is_at_worst_its_rows_error(table, cell):
         assert server.post("/predict", content=f'{{"rows": [{{{row}}}]}}').status_code == 200
 
 
-def together(answer, jobs):
+def together(model, requests, answer=None):
     """Submitted at once. Also gives the size of each batch."""
-    sizes = []
+    schema, sizes, answer = model.pipeline.schema, [], answer or Answerer(model)
+    jobs = [make_job(sent_rows(rows, schema.inputs()), schema, Asked()) for rows in requests]
 
     async def submit():
         batcher = Batcher(lambda batch: sizes.append(len(batch)) or answer(batch))
@@ -167,19 +324,29 @@ def together(answer, jobs):
 
 def test_requests_share_a_batch_but_not_a_reading_of_their_cells(table):
     changes = [{}, {"length": "1,500"}, {"width": "2,5"}, {"seen": "03/04/2024"}, {"seen": "04/30/2024"}, {"site": 7}]
-    rows, answerer = [ROW | change for change in changes], Answerer(table)
-    answers, sizes = together(answerer, [make_job(Sent([row]), answerer.fields, False, None) for row in rows])
-    assert answers == [like(table.predict([row]).to_dicts()) for row in rows]
-    assert sizes == [3, 1, 1, 1]
+    requests = [[ROW | change] for change in changes]
+    assert together(table, requests) == ([like(table.predict(rows).to_dicts()) for rows in requests], [6])
 
 
-def test_a_failure_reaches_only_its_own_request():
+def test_spectra_on_other_scales_and_grids_share_a_batch(soil):
+    plain = spectrum(3)
+    percent, coarse = {band: 100 * value for band, value in plain.items()}, dict(list(plain.items())[::2])
+    requests = [[plain], [percent] * 3, [coarse]]
+    assert together(soil, requests) == ([like(soil.predict(rows).to_dicts()) for rows in requests], [3])
+
+
+def test_timelines_of_different_lengths_share_a_batch(sensor):
+    requests = [[channels(5, steps)] for steps in (100, 32, 200)]
+    alone = [together(sensor, [rows])[0][0] for rows in requests]
+    assert list(map(len, alone)) == [4, 1, 7]
+    assert together(sensor, requests) == ([like(rows, abs=1e-5) for rows in alone], [3])
+
+
+def test_a_failure_reaches_only_its_own_request(table):
     def answer(jobs):
-        return [[1 / job.cells["x"][0]] for job in jobs]
+        return [[1 / job.data.inputs["width"].item()] for job in jobs]
 
-    answers, _ = together(
-        answer, [make_job(Sent([{"x": x}]), [Field("x", "number", "input")], False, None) for x in (1, 0, 4)]
-    )
+    answers, _ = together(table, [[ROW | {"width": width}] for width in (1, 0, 4)], answer)
     assert (answers[0], type(answers[1]), answers[2]) == ([1], ZeroDivisionError, [0.25])
 
 
@@ -188,11 +355,9 @@ def test_past_the_limit_requests_are_turned_away_and_health_still_answers(words,
         client(words, most_waiting=1),
         threading.Event(),
         threading.Event(),
-        handful.Model.answers,
+        Answerer.__call__,
     )
-    monkeypatch.setattr(
-        handful.Model, "answers", lambda *a, **k: busy.set() or (released.wait(60) and answers(*a, **k))
-    )
+    monkeypatch.setattr(Answerer, "__call__", lambda *a, **k: busy.set() or (released.wait(60) and answers(*a, **k)))
     body = {"rows": [{"text": "refund"}]}
     with server, ThreadPoolExecutor() as pool:
         first = pool.submit(server.post, "/predict", json=body)
@@ -218,3 +383,46 @@ def test_openapi_names_the_columns_and_the_pages_need_nothing_from_outside(table
                 assert "//" not in address
                 assert server.get(f"/{address}").status_code == 200
         assert server.get("/nothing").json() == {"error": "Not Found; see /docs"}
+
+
+@contextmanager
+def listening(model):
+    """The socket takes connections from the start, and they wait for the server."""
+    server = uvicorn.Server(uvicorn.Config(make_app(model, "trial", Access(), 8, 10**6), log_level="error", ws="none"))
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as pool:
+        pool.submit(server.run, [listener])
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}/"
+        finally:
+            server.should_exit = True
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="the page is not tested: there is no chromium on PATH")
+def test_the_page_shows_texts_several_labels_and_timelines(words, soil, tones, tmp_path):
+    from playwright.sync_api import expect, sync_playwright
+
+    flags = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-gpu"]
+    with (
+        sync_playwright() as driver,
+        driver.chromium.launch(executable_path=shutil.which("chromium"), args=flags) as browser,
+    ):
+        page, errors = browser.new_page(), []
+        page.on("pageerror", lambda error: errors.append(error))
+        expect.set_options(timeout=60_000)
+        with listening(words) as address:
+            page.goto(address)
+            page.get_by_role("textbox").fill("You charged me twice")
+            page.keyboard.press("Control+Enter")
+            expect(page.locator(".prediction")).to_have_text(words.predict(["You charged me twice"])["prediction"][0])
+        with listening(soil) as address:
+            page.goto(address)
+            page.get_by_label("spectrum files").set_input_files(write_csv(tmp_path / "scan.csv", [spectrum(7)]))
+            expect(page.locator(".label")).to_have_text([re.compile(r"clay[\d.]+90% range"), re.compile("kindheavy")])
+        with listening(tones) as address:
+            page.goto(address)
+            page.get_by_label("An answer every").fill("1s")
+            page.get_by_label("audio files").set_input_files(sound(tmp_path / "both.wav", 260, 260, 1575))
+            expect(page.locator(".stretches td")).to_contain_text(["0", "2", "low", "2", "3", "high"])
+            page.get_by_role("link", name="API").click()
+            expect(page.get_by_role("heading", name="POST /predict")).to_be_visible()
+    assert not errors

@@ -1,70 +1,55 @@
-"""Jobs through the model, with nothing read from disk but their uploads, and nothing left on it."""
+"""Jobs through the model together, with nothing left on disk."""
 
-import copy
-import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from itertools import islice
-from pathlib import Path
-from typing import Any, cast
+from typing import Any
+
+import numpy as np
 
 from handful.data.dataset import Dataset
-from handful.data.memory import column_of
-from handful.data.schema import Field
-from handful.data.table import Table
 from handful.encoders.extraction import extractors_of
 from handful.model import Model
-from handful.model.pipeline import Pipeline
+from handful.model.answers import answer
+from handful.model.several import side_by_side
 from handful.store.tables import records
-from handful.web.serving.jobs import Job, Sent, Upload, make_job
+from handful.web.serving.jobs import Asked, Job, make_job
+from handful.web.serving.rows import sent_rows
+from handful.web.serving.uploads import unmasked
 
 Row = dict[str, Any]
 
 
-class _Uncached(Pipeline):
-    def with_features(self, data: Dataset, *, cached: bool = False) -> Dataset:
-        return super().with_features(data, cached=False)
-
-
-@dataclass(frozen=True)
-class _OnlyUploads:
-    """Stands in for a table's folder, through which every cell becomes a path. Other cells lead nowhere."""
-
-    uploads: dict[str, Upload]
-
-    def __truediv__(self, cell: str) -> Path:
-        return self.uploads[cell].path if cell in self.uploads else Path(os.devnull, "nothing")
-
-
 class Answerer:
     def __init__(self, model: Model) -> None:
-        self.model = copy.copy(model)
-        self.model.pipeline = _Uncached(**vars(model.pipeline))
-        self.fields: list[Field] = model.pipeline.schema.inputs()
-        for _, extractor in extractors_of(model.pipeline.encoders):
-            extractor.warm_up()
+        self.labels, self.pipelines = model.labels, [member.pipeline for member in model.members]
+        for pipeline in self.pipelines:
+            for _, extractor in extractors_of(pipeline.encoders):
+                extractor.warm_up()
 
-    def columns(self, probabilities: bool) -> list[str]:
+    def columns(self, asked: Asked) -> list[str]:
         """Those of an answer, as a blank row shows them."""
-        blank = dict.fromkeys(field.name for field in self.fields)
-        return list(self([make_job(Sent([blank]), self.fields, probabilities, None)])[0][0])
+        schema = self.pipelines[0].schema
+        blank = sent_rows([dict.fromkeys(field.name for field in schema.inputs())], schema.inputs())
+        return list(self([make_job(blank, schema, asked)])[0][0])
 
     def __call__(self, jobs: Sequence[Job]) -> list[list[Row]]:
-        cells = {field.name: [cell for job in jobs for cell in job.cells[field.name]] for field in self.fields}
-        uploads = {str(cell.path): cell for column in cells.values() for cell in column if isinstance(cell, Upload)}
-        columns = {
-            name: column_of([cell.cell if isinstance(cell, Upload) else cell for cell in column])
-            for name, column in cells.items()
-        }
-        table = Table("the request", columns, cast(Path, _OnlyUploads(uploads)), decimal=jobs[0].decimal)
-        answers = self.model.answers(table, probabilities=jobs[0].probabilities, min_confidence=jobs[0].min_confidence)
-        rows = records(answers.columns | {"id": [each for job in jobs for each in job.ids]})
-        return [[_named(row, job, place) for place, row in enumerate(islice(rows, len(job.ids)))] for job in jobs]
+        data, asked = _joined([job.data for job in jobs]), jobs[0].asked
+        each = [answer(own, data, asked.probabilities, asked.min_confidence, cached=False) for own in self.pipelines]
+        rows = records(side_by_side(self.labels, each).columns)
+        return [_named(list(islice(rows, len(job.data))), job) for job in jobs]
 
 
-def _named(row: Row, job: Job, place: int) -> Row:
+def _joined(parts: Sequence[Dataset]) -> Dataset:
+    first = parts[0]
+    inputs = {name: np.concatenate([part.inputs[name] for part in parts]) for name in first.inputs}
+    arrays = (name for name, value in vars(first).items() if isinstance(value, np.ndarray))
+    own: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in arrays}
+    return replace(first, inputs=inputs, **own)
+
+
+def _named(rows: list[Row], job: Job) -> list[Row]:
     """An error names a file as its sender knows it."""
-    if row["error"]:
-        for upload in (cell for column in job.cells.values() if isinstance(cell := column[place], Upload)):
-            row["error"] = upload.unmasked(row["error"])
-    return row
+    for row, number in zip(rows, job.data.rows, strict=True):
+        row["error"] = row["error"] and unmasked(row["error"], job.uploads.get(number, ()))
+    return rows

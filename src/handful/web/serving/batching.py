@@ -34,11 +34,11 @@ class Batcher:
     def _next_batch(self) -> list[_Waiting]:
         """The oldest request, and those that may join it."""
         batch, others = self._waiting[:1], self._waiting[1:]
-        first, rows, self._waiting = batch[0][0], len(batch[0][0].ids), []
+        first, rows, self._waiting = batch[0][0], len(batch[0][0].data), []
         for job, future in others:
-            if job.joins(first) and rows + len(job.ids) <= _BATCH_ROWS:
+            if job.joins(first) and rows + len(job.data) <= _BATCH_ROWS:
                 batch.append((job, future))
-                rows += len(job.ids)
+                rows += len(job.data)
             else:
                 self._waiting.append((job, future))
         return batch

@@ -3,13 +3,22 @@
 from collections.abc import Sequence
 from typing import Any
 
-from handful.data.schema import Field
+from handful.data.schema import LEADING, Field
+from handful.data.spectra import SpectrumForm
+from handful.errors import listing
 from handful.model import Model
 from handful.report.summary import with_interval
-from handful.web.serving.jobs import MOST_ROWS, TYPED_KINDS
+from handful.web.serving.rows import MOST_ROWS
 
 Json = dict[str, Any]
-_TYPES = {"text": ["string"], "number": ["number", "string"], "category": ["string", "number"], "date": ["string"]}
+_TYPES = {
+    "text": ["string"],
+    "number": ["number", "string"],
+    "category": ["string", "number"],
+    "date": ["string"],
+    "series": ["array", "object"],
+    "spectrum": ["array", "object"],
+}
 _ERRORS = {
     401: "The token is missing or wrong",
     403: "The Host or Origin is foreign",
@@ -19,29 +28,47 @@ _ERRORS = {
 }
 
 
-def about(model: Model, name: str, fields: Sequence[Field]) -> Json:
-    metric = model.pipeline.task.metric
+def about(model: Model, name: str) -> Json:
+    schema = model.pipeline.schema
+    window = schema.arrangement.window
     return {
         "name": name,
-        "task": model.task,
-        "classes": model.classes,
-        "chosen": model.chosen,
-        "estimate": f"{metric.title} {with_interval(metric, model.estimate)}",
-        "inputs": [{"name": each.name, "kind": each.kind, "upload": each.kind not in TYPED_KINDS} for each in fields],
+        "labels": [_label(label, member) for label, member in zip(model.labels, model.members, strict=True)],
+        "inputs": [_input(field) for field in schema.inputs()],
+        "window": window and str(window),
     }
+
+
+def _label(name: str, model: Model) -> Json:
+    metric = model.pipeline.task.metric
+    estimate = f"{metric.title} {with_interval(metric, model.estimate)}"
+    return {"name": name, "task": model.task, "classes": model.classes, "chosen": model.chosen, "estimate": estimate}
+
+
+def _input(field: Field) -> Json:
+    form: Json = {key: field.form[key] for key in ("channels", "rate", "unit") if key in field.form}
+    bands = {"bands": list(map(float, field.form["bands"]))} if "bands" in field.form else {}
+    return {"name": field.name, "kind": field.kind, "upload": field.kind in LEADING, **form, **bands}
 
 
 def request_body(fields: Sequence[Field]) -> Json:
-    cells = {
-        field.name: {"type": [*_TYPES.get(field.kind, ["array"]), "null"], "title": field.kind} for field in fields
-    }
-    rows = _rows({"id": {"type": "string"}} | cells, [field.name for field in fields])
     files = {"type": "array", "items": {"type": "string", "format": "binary"}}
-    parts = {field.name: {"type": "string"} for field in fields if field.kind in TYPED_KINDS}
+    parts = {field.name: {"type": "string"} for field in fields if field.kind not in LEADING}
     content = {"multipart/form-data": {"schema": {"type": "object", "properties": {"files": files} | parts}}}
-    if all(field.kind != "image" for field in fields):
+    if all(field.kind in _TYPES for field in fields):
+        cells = {field.name: {"type": [*_TYPES[field.kind], "null"], "title": _title(field)} for field in fields}
+        rows = _rows({"id": {"type": "string"}} | cells, [field.name for field in fields], maxItems=MOST_ROWS)
         content = {"application/json": {"schema": rows}} | content
     return {"required": True, "content": content}
+
+
+def _title(field: Field) -> str:
+    if field.kind == "series":
+        return f"series: a list for each of {listing(field.form['channels'], 20)}, in this order or by name"
+    if field.kind == "spectrum":
+        axis = SpectrumForm(**field.form).axis
+        return f"spectrum: a list on the {len(axis.bands):,} bands from {axis.span}, or values by wavelength"
+    return field.kind
 
 
 def responses(columns: list[str], always: list[str]) -> dict[int | str, Json]:
@@ -50,11 +77,12 @@ def responses(columns: list[str], always: list[str]) -> dict[int | str, Json]:
 
     error = {"type": "object", "properties": {"error": {"type": "string"}}, "required": ["error"]}
     rows = _rows({name: {"type": ["string", "number", "boolean", "null"]} for name in columns}, always)
-    answered = response("A row for each row sent. One that has no answer says why in its column error", rows)
+    rows["properties"]["findings"] = {"type": "array", "description": "What was filled in or rescaled, if anything"}
+    answered = response("A row for each example or window. One that has no answer says why in its column error", rows)
     return {200: answered, **{status: response(text, error) for status, text in _ERRORS.items()}}
 
 
-def _rows(properties: Json, required: list[str]) -> Json:
+def _rows(properties: Json, required: list[str], **limits: int) -> Json:
     row = {"type": "object", "properties": properties, "required": required}
-    rows = {"type": "array", "items": row, "minItems": 1, "maxItems": MOST_ROWS}
+    rows = {"type": "array", "items": row, "minItems": 1, **limits}
     return {"type": "object", "properties": {"rows": rows}, "required": ["rows"]}

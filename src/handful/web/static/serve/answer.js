@@ -1,50 +1,63 @@
-// One row of an answer, as a card. It shows whichever columns the row has.
+// An answer as cards: one for each example, or for each recording with its windows.
 
-import { element } from "./page.js";
+import { element, note, shown, warning } from "./page.js";
+import { timeline } from "./timeline.js";
 
 const BARS = 5;
-const SHOWN_ELSEWHERE = /^(id|prediction|confidence|error|unfamiliar|unfamiliarity|p\(.*\))$/s;
+const PLAYERS = { image: "img", audio: "audio", video: "video" };
 
-const shown = (value) =>
-  typeof value === "number"
-    ? value.toLocaleString(undefined, { maximumSignificantDigits: 5 })
-    : String(value).replaceAll("|", ", ");
+// One label's columns under their plain names. With several labels they are such as low(clay) and p(soil: loam).
+function ofLabel(row, { name, classes }, several) {
+  const own = (column) => [column, row[several ? `${column}(${name})` : column]];
+  const chances = classes.map((each) => [each, row[`p(${several ? `${name}: ` : ""}${each})`]]);
+  const columns = Object.fromEntries(["prediction", "confidence", "plausible", "low", "high"].map(own));
+  return { ...columns, chances, start: row.start, end: row.end, error: row.error, unfamiliar: row.unfamiliar };
+}
 
-export const warning = (text) => element("p", { className: "warning" }, text);
-
-function chances(row) {
-  const likeliest = Object.entries(row)
-    .filter(([name]) => /^p\(.*\)$/s.test(name))
-    .sort((first, second) => second[1] - first[1])
-    .slice(0, BARS);
+function bars(chances) {
+  const likeliest = chances.toSorted((first, second) => second[1] - first[1]).slice(0, BARS);
   const cells = likeliest.flatMap(([name, chance]) => {
     const bar = element("div", { className: "bar" });
     bar.style.width = `${100 * chance}%`;
-    return [element("span", {}, name.slice(2, -1)), bar, element("span", {}, `${Math.round(100 * chance)}%`)];
+    return [element("span", {}, name), bar, element("span", {}, `${Math.round(100 * chance)}%`)];
   });
   return element("div", { className: "chances" }, ...cells);
 }
 
-function thumbnail(file) {
-  const image = element("img", { src: URL.createObjectURL(file), alt: "" });
-  image.onload = () => URL.revokeObjectURL(image.src);
-  image.onerror = () => image.remove();
-  return image;
+function single({ prediction, chances, plausible, low, high }) {
+  const rest = chances.length
+    ? [bars(chances), note(`Plausible: ${shown(plausible)}`)]
+    : [note(`90% range: ${shown(low)} to ${shown(high)}`)];
+  return [element("p", { className: "prediction" }, shown(prediction)), ...rest];
 }
 
-export function card(row, file) {
-  if (row.error) return warning(row.error);
-  const others = Object.entries(row)
-    .filter(([name]) => !SHOWN_ELSEWHERE.test(name))
-    .flatMap(([name, value]) => [element("dt", {}, name), element("dd", {}, shown(value))]);
-  const text = element(
-    "div",
-    {},
-    file && element("p", { className: "note" }, row.id),
-    "prediction" in row && element("p", { className: "prediction" }, shown(row.prediction)),
-    row.unfamiliar && element("span", { className: "kind" }, "unlike the training data"),
-    chances(row),
-    element("dl", {}, ...others),
-  );
-  return element("article", { className: "panel answer" }, file?.type.startsWith("image/") && thumbnail(file), text);
+function preview(file) {
+  const tag = PLAYERS[file?.type.split("/")[0]];
+  return tag && element(tag, { src: URL.createObjectURL(file), alt: "", controls: true, onerror: (event) => event.target.remove() });
+}
+
+function card(model, rows, file, titled) {
+  const [first] = rows;
+  if (rows.every((row) => row.error)) return warning(first.error.includes(first.id) || !titled ? first.error : `${first.id}: ${first.error}`);
+  const [several, timed, media] = [model.labels.length > 1, "start" in first, preview(file)];
+  const labels = model.labels.map((label) => {
+    const own = rows.map((row) => ofLabel(row, label, several));
+    const parts = timed ? timeline(own, label.classes) : single(own[0]);
+    return element("div", { className: "label" }, several && element("h3", {}, label.name), ...parts);
+  });
+  const strange = !timed && first.unfamiliar && element("span", { className: "kind" }, "unlike the training data");
+  const beside = media?.tagName === "IMG";
+  const text = element("div", {}, titled && note(first.id), !beside && media, strange, ...labels);
+  return element("article", { className: "panel answer" }, beside && media, text);
+}
+
+export function cards(model, rows, files) {
+  for (const old of document.querySelectorAll("[src^='blob:']")) URL.revokeObjectURL(old.src);
+  const groups = [];
+  for (const row of rows) {
+    const last = groups.at(-1)?.at(-1);
+    if (last?.id === row.id && last.start < row.start) groups.at(-1).push(row);
+    else groups.push([row]);
+  }
+  return groups.map((own) => card(model, own, files.find(({ name }) => name === own[0].id), files.length > 0));
 }

@@ -8,6 +8,14 @@ export function element(tag, properties, ...children) {
   return made;
 }
 
+export const shown = (value) =>
+  typeof value === "number"
+    ? value.toLocaleString(undefined, { maximumSignificantDigits: 5 })
+    : String(value).replaceAll("|", ", ");
+
+export const note = (text) => element("p", { className: "note" }, text);
+export const warning = (text) => element("p", { className: "warning" }, text);
+
 export async function fetchJson(address, options) {
   const response = await fetch(address, options).catch(() => {
     throw new Error("The server does not answer. Is it still running?");

@@ -1,12 +1,15 @@
 // A form for the model's inputs, and its answers.
 
-import { card, warning } from "./answer.js";
-import { byId, element, entitle, fetchJson } from "./page.js";
+import { cards } from "./answer.js";
+import { byId, element, entitle, fetchJson, note, warning } from "./page.js";
 
 const model = await fetchJson("model");
 const form = byId("form");
 const uploads = model.inputs.some((input) => input.upload);
 const controls = model.inputs.map(control);
+const has = (...kinds) => model.inputs.some(({ kind }) => kinds.includes(kind));
+const instead = element("input", { type: "file", multiple: has("text"), onchange: sendInstead });
+const stretch = element("input", { placeholder: model.window ?? "the whole recording" });
 
 function control({ kind, upload }) {
   if (upload) return element("input", { type: "file", multiple: true, required: true, onchange: sendIfAlone });
@@ -16,6 +19,18 @@ function control({ kind, upload }) {
 
 function sendIfAlone() {
   if (controls.length === 1 && controls[0].files.length) form.requestSubmit();
+}
+
+async function sendInstead() {
+  const [body, files] = [new FormData(), [...instead.files]];
+  for (const file of files) body.append("files", file);
+  instead.value = "";
+  if (files.length) await send({ body }, files);
+}
+
+function address(options = {}) {
+  const query = new URLSearchParams({ ...options, ...(stretch.value && { window: stretch.value }) });
+  return new URL(query.size ? `predict?${query}` : "predict", location).href;
 }
 
 function sendOnKey(event) {
@@ -41,16 +56,14 @@ function showCall() {
   const part = ({ name, upload }, place) =>
     upload ? `-F ${quoted(`${name}=@FILE`)}` : `--form-string ${quoted(`${name}=${controls[place].value}`)}`;
   const body = uploads ? model.inputs.map(part).join(" ") : `--json ${quoted(request().body)}`;
-  byId("call").textContent = `curl ${new URL("predict", location)} ${body}`;
+  byId("call").textContent = `curl ${quoted(address())} ${body}`;
 }
 
-async function send(event) {
-  event.preventDefault();
+async function send(content, files) {
   byId("send").disabled = true;
-  const files = [...(controls.find((each) => each.files)?.files ?? [])];
   try {
-    const { rows } = await fetchJson("predict?probabilities=true", { method: "POST", ...request() });
-    byId("answers").replaceChildren(...rows.map((each, place) => card(each, files[place])));
+    const { rows, findings = [] } = await fetchJson(address({ probabilities: true }), { method: "POST", ...content });
+    byId("answers").replaceChildren(...findings.map(({ message }) => warning(message)), ...cards(model, rows, files));
   } catch (error) {
     byId("answers").replaceChildren(warning(error.message));
   }
@@ -64,9 +77,16 @@ function labelled({ name, kind, upload }, place) {
 }
 
 entitle(model.name);
-byId("about").textContent = `${model.chosen}. Expected ${model.estimate}.`;
+for (const { name, chosen, estimate } of model.labels) {
+  byId("about").append(note(`${model.labels.length > 1 ? `${name}: ` : ""}${chosen}. Expected ${estimate}.`));
+}
 byId("inputs").append(...model.inputs.map(labelled));
-form.addEventListener("submit", send);
+if (!uploads) byId("extras").append(element("label", {}, `Or choose a table${has("text") ? " or text files" : ""}`, instead));
+if (has("series", "audio", "video")) byId("extras").append(element("label", {}, "An answer every (such as 3s)", stretch));
+form.addEventListener("submit", (event) => {
+  event.preventDefault();
+  send(request(), controls.flatMap((each) => [...(each.files ?? [])]));
+});
 form.addEventListener("input", showCall);
 showCall();
 controls[0].focus();

@@ -1,0 +1,73 @@
+"""A request's files on disk: the only ones that its cells can lead to."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import cast
+
+from starlette.datastructures import UploadFile
+
+from handful.data.clips import AUDIO_SUFFIXES, VIDEO_SUFFIXES
+from handful.data.schema import Kind
+
+PREFIX = "handful-uploads-"
+"""Starts the name of each request's temporary folder."""
+_ENDINGS: dict[Kind, tuple[str, ...]] = {
+    "text": (".txt", ".cha"),
+    "series": (".csv", ".edf"),
+    "spectrum": (".csv",),
+    "audio": AUDIO_SUFFIXES + VIDEO_SUFFIXES,
+    "video": VIDEO_SUFFIXES + AUDIO_SUFFIXES,
+}
+"""Where the ending picks the reader. The first stands in for any other, and for none, as in a browser's recording."""
+
+
+@dataclass(frozen=True)
+class Upload:
+    name: str
+    """As the caller gave it. It is shown, and never used as a path."""
+    path: Path
+
+    @property
+    def ending(self) -> str:
+        return _ending(self.name)
+
+
+def stored(part: UploadFile, path: Path, kind: Kind | None) -> Upload:
+    """Of the sender's name at most a plain ending is kept, so no file passes for another's hypnogram."""
+    name = part.filename or ""
+    ending = _ending(name)
+    if kind in _ENDINGS and ending not in _ENDINGS[kind]:
+        ending = _ENDINGS[kind][0]
+    with (path := path.with_suffix(ending)).open("xb") as file:
+        shutil.copyfileobj(part.file, file)
+    return Upload(name, path)
+
+
+def _ending(name: str) -> str:
+    return found[0] if (found := re.search(r"\.[a-z0-9]{1,8}\Z", name.lower())) else ""
+
+
+def unmasked(message: str, uploads: Iterable[Upload]) -> str:
+    """With the senders' names. Of equal files in a batch only the first is read, so another's path may stand here."""
+    if not (names := {str(upload.path): upload.name for upload in uploads}):
+        return message
+    first = next(iter(names))
+    any_upload = re.escape(str(Path(first).parent.parent / PREFIX)) + r"\w+.\d+(\.\w+)?"
+    return re.sub(any_upload, lambda found: names.get(found[0], names[first]), message)
+
+
+def folder_of(uploads: Iterable[Upload]) -> Path:
+    """For `Table.folder`, through which every cell becomes a path. Cells that are none of these lead nowhere."""
+    return cast(Path, _OnlyUploads({str(upload.path): upload.path for upload in uploads}))
+
+
+@dataclass(frozen=True)
+class _OnlyUploads:
+    paths: dict[str, Path]
+
+    def __truediv__(self, cell: str) -> Path:
+        return self.paths.get(cell, Path(os.devnull, "nothing"))
