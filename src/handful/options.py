@@ -28,6 +28,7 @@ class Options:
     series: Names = ()
     window: str | float | None = None
     bands: str | None = None
+    privileged: Names = ()
     task: str | None = None
     effort: Effort = "normal"
     encoder: Names = ()

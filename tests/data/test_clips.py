@@ -222,3 +222,15 @@ def test_evaluate_shows_whether_the_same_markers_matter_in_another_cohort(comman
         fillers = next(each for each in features if "filler" in each["feature"])
         assert (fillers["towards"], fillers["training"] > 0.8, fillers["holds"]) == ("patient", True, alike)
     assert np.isfinite(probabilities(model, {"file": ["um"]})).all()
+
+
+def test_sound_under_the_suffix_of_a_video_is_sound(tmp_path):
+    for seed, kind in enumerate(["low", "high"] * 3):
+        sound(tmp_path / kind / f"{seed}.mp4", voice(kind, seed), codec="aac")
+    assert handful.fit(tmp_path, effort="quick").pipeline.schema.inputs()[0].kind == "audio"
+
+
+def test_one_damaged_file_does_not_end_a_timeline(hearing, tmp_path):
+    (tmp_path / "bad.wav").write_text("no sound here")
+    timeline = hearing.predict([str(tmp_path / "bad.wav"), sound(tmp_path / "good.wav", voice("low", 0, 2))], window=1)
+    assert timeline["prediction"].to_list() == [None, "low", "low"]

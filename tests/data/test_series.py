@@ -263,3 +263,107 @@ def test_rows_land_on_their_own_steps(kept, shuffler):
     laid = Steps.of(steps * 0.02, steps[None]).laid_out(steps)
     known = np.flatnonzero(~np.isnan(laid))
     assert (known + min(kept)).tolist() == laid[known].tolist() == sorted(kept)
+
+
+def stream(rows=1200, **columns):
+    values = wave("slow", 0, rows, 1)[0]
+    return {"x": values.tolist(), **{name: [cell(step) for step in range(rows)] for name, cell in columns.items()}}
+
+
+def channels_of(model):
+    return model.pipeline.schema.inputs("series")[0].form["channels"]
+
+
+def test_a_finer_code_of_the_label_is_no_channel():
+    data = stream(activity=lambda step: step // 100 % 3, label=lambda step: "move" if step // 100 % 3 else "rest")
+    assert channels_of(handful.fit(data, window=50)) == ["x"]
+
+
+def test_a_subject_is_the_group_even_behind_a_session():
+    rows = [{"session": row["run"] % 2, "user": (row["run"] - 1) // 3} | row for row in log()]
+    assert handful.fit(rows, series="run").pipeline.schema.one("group").name == "user"
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_folders_of_subjects_are_groups(tmp_path, nested):
+    for place, (values, kind) in enumerate(zip(*waves(8), strict=True)):
+        folder = tmp_path / (kind if nested else "") / f"p{place // 4}"
+        folder.mkdir(parents=True, exist_ok=True)
+        write_csv(
+            folder / f"{place}.csv", {"a": values[0], "b": values[1]} | ({} if nested else {"label": [kind] * 100})
+        )
+    record = handful.fit(tmp_path).record
+    assert (record.task.classes, record.folds.units.max()) == (["fast", "slow"], 3)
+
+
+def test_windows_take_the_mean_of_a_quantity_and_never_invent_a_class():
+    amounts = handful.fit(stream(label=lambda step: step / 1000), window=50).record.truth[:, 0]
+    np.testing.assert_allclose(amounts, np.arange(24) * 0.05 + 0.0245)
+    model = handful.fit(stream(4000, label=lambda step: 2 * (step // 80 % 25)), window=50, task="classify")
+    assert model.classes == [str(code) for code in range(0, 50, 2)]
+
+
+@pytest.mark.parametrize("name", ["T", "S", "ms"])
+def test_a_short_name_is_a_clock_only_if_it_runs_like_one(name):
+    rows = [{"run": row["run"], name: row["left"], "label": row["label"]} for row in log()]
+    model = handful.fit(rows, series="run")
+    assert (channels_of(model), model.estimate.value) == ([name], 1)
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda place, label: "" if place == 5 else label,
+        lambda place, label: label.title() if place == 5 else label,
+        lambda place, label: "" if place % 100 else label,
+        lambda place, label: "" if place % 25 else label,
+    ],
+)
+def test_stray_blanks_and_capitals_leave_a_recording_one_example(spoil):
+    rows = [{"trial": row.pop("run")} | row | {"label": spoil(place, row["label"])} for place, row in enumerate(log())]
+    assert handful.fit(rows).record.rows == 12
+
+
+def test_a_date_and_a_time_of_day_make_one_clock():
+    def moment(step):
+        return datetime(2026, 5, 1) + timedelta(minutes=5 * step)
+
+    data = stream(
+        Date=lambda step: f"{moment(step):%Y-%m-%d}",
+        Time=lambda step: f"{moment(step):%I:%M %p}",
+        label=lambda step: "ab"[step // 120 % 2],
+    )
+    timeline = handful.fit(data, window="2h").predict(data)
+    assert timeline["start"].to_list() == [
+        moment(step).isoformat(timespec="milliseconds") for step in range(0, 1200, 24)
+    ]
+
+
+def test_recordings_are_never_merged_for_want_of_their_column(model):
+    def renamed(name):
+        return [{name: row.pop("run"), **row} for row in log(2, start=50) if row.pop("time") is not None]
+
+    assert len(model.predict(renamed("trial"))) == 4
+    with pytest.raises(HandfulError, match="lacks the column run"):
+        model.predict(renamed("which"))
+
+
+def test_words_from_a_sensor_are_gaps():
+    rows = [row | {"left": "ERR"} if place % 14 == 3 else row for place, row in enumerate(log())]
+    model = handful.fit(rows, series="run")
+    assert (channels_of(model), model.findings[0].message[:9]) == (["left", "right"], "Filled 86")
+
+
+def test_a_class_too_brief_for_the_window_is_named():
+    with pytest.raises(HandfulError, match="fall never lasts long enough"):
+        handful.fit(stream(label=lambda step: "fall" if step % 200 < 10 else "normal"), window=100)
+
+
+def test_a_log_taken_row_by_row_gets_a_hint():
+    assert any("suggest a log" in finding.message for finding in handful.check(log()))
+
+
+@pytest.mark.parametrize(("shape", "kind"), [((32, 256), "series"), ((100, 3), "series"), ((12, 28), "image")])
+def test_arrays_are_told_apart_by_their_shape(shape, kind):
+    model = handful.fit(np.random.default_rng(0).random((8, *shape)) + 1, ["a", "b"] * 4, effort="quick")
+    assert model.pipeline.schema.inputs()[0].kind == kind

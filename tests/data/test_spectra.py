@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from recordings import BANDS, soils
 from samples import probabilities, read_csv, write_csv
@@ -47,7 +48,16 @@ def test_headers_may_be_spelled_in_many_ways_and_descend(model, name):
     np.testing.assert_allclose(probabilities(model, new), probabilities(model, soils(5, seed=1)), atol=1e-4)
 
 
-@pytest.mark.parametrize("headers", [range(1, 40), range(1990, 2025), [f"q{number}" for number in range(101, 140)]])
+@pytest.mark.parametrize(
+    "headers",
+    [
+        range(1, 40),
+        range(1990, 2025),
+        range(1970, 2025, 5),
+        [f"A{number}" for number in range(101, 111)],
+        [f"q{number}" for number in range(101, 140)],
+    ],
+)
 def test_numbered_columns_and_years_are_no_spectrum(headers):
     rng = np.random.default_rng(0)
     columns = {str(name): rng.normal(size=20) for name in [*headers, "label"]}
@@ -68,7 +78,7 @@ def test_too_narrow_a_range_is_refused_with_both_ranges(model):
     assert handful.fit(soils(), bands="1000-2400").evaluate(narrow).metrics["rmse"] < 2
 
 
-@pytest.mark.parametrize("factor", [100, 10_000])
+@pytest.mark.parametrize("factor", [100, 1000, 10_000])
 def test_another_scale_is_undone_and_named(model, factor):
     new = soils(5, seed=1)
     scaled = changed(new, lambda values: values * factor)
@@ -147,3 +157,35 @@ def test_derivatives_agree_with_scipy(order):
     values = np.random.default_rng(0).normal(size=100)
     ours, theirs = values @ _filters(np.arange(100.0), order, 0.11), savgol_filter(values, 11, 2, order)
     np.testing.assert_allclose(ours / np.linalg.norm(ours), theirs / np.linalg.norm(theirs), atol=1e-9)
+
+
+def test_spectra_whose_height_is_the_answer_are_never_rescaled():
+    amounts = np.geomspace(0.1, 1000, 40).round(3)
+    peaks = {str(band): amounts * np.exp(-(((band - 520) / 30) ** 2)) for band in range(450, 600, 5)}
+    assert handful.fit(peaks | {"label": amounts}).estimate.value < 0.2 * amounts.std()
+
+
+def test_a_row_for_each_sample_and_wavelength(model):
+    new = soils(4, seed=1)
+    rows = [
+        {"id": f"s{row}", "Wavelength": band, "R": new[str(band)][row], "label": new["label"][row]}
+        for row in range(4)
+        for band in BANDS
+    ]
+    for given in (rows, sorted(rows, key=lambda row: row["Wavelength"])):
+        assert model.predict(given)["id"].to_list() == ["s0", "s1", "s2", "s3"]
+        np.testing.assert_allclose(probabilities(model, given), probabilities(model, new), atol=1e-4)
+    matrix = np.transpose([new[str(band)] for band in BANDS])
+    np.testing.assert_allclose(probabilities(model, matrix), probabilities(model, new), atol=1e-4)
+
+
+def test_a_column_named_lambda_does_not_turn_a_table_over():
+    rng = np.random.default_rng(0)
+    columns = {"lambda": rng.uniform(10, 999, 30), "depth": rng.normal(size=30)}
+    assert len(handful.cluster(columns, 2).table) == handful.fit(columns | {"label": ["a", "b"] * 15}).record.rows == 30
+
+
+def test_the_estimators_take_spectra():
+    frame = pd.DataFrame(soils())
+    labels = frame.pop("label")
+    assert handful.Regressor().fit(frame, labels).score(frame, labels) > 0.99

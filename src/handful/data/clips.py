@@ -88,4 +88,4 @@ def time_of(frame: Any, stream: Any) -> float | None:
 def clips_in(table: Table, name: str, kind: Any) -> Array:
     """The cells of a column as clips; an empty one stays empty."""
     cells = strings(table.columns[name])
-    return objects([Clip(kind, table.path(cell)) if cell and isinstance(cell, str) else cell for cell in cells])
+    return objects([Clip(kind, table.path(cell)) if isinstance(cell, str) and cell else cell for cell in cells])

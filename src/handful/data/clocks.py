@@ -8,7 +8,7 @@ import numpy as np
 
 from handful.data.dates import is_day_first, looks_like_date, parse_dates
 from handful.data.kinds import sample_cells, words_of_name
-from handful.data.numbers import decimal_mark, parse_numbers
+from handful.data.numbers import decimal_mark, parse_numbers, shown_mark
 from handful.data.table import Table
 from handful.errors import HandfulError
 from handful.views import Array
@@ -17,20 +17,30 @@ _COUNTER = r"(time ?)?(step|frame|sample|tick|index|idx)( ?(no\.?|nr|num|number|
 _UNIT = r"[ (\[/]*(?P<unit>s|secs?|seconds|ms|millis(econds)?|[uμ]s|micros(econds)?|ns|nanos(econds)?)[)\]]?"
 _TIME_NAME = re.compile(rf"(?P<counter>{_COUNTER})|(t|(elapsed )?time|time ?stamp|date ?time|elapsed|date)?({_UNIT})?")
 _SECONDS = {"s": 1, "m": 1e-3, "u": 1e-6, "μ": 1e-6, "mic": 1e-6, "n": 1e-9}
-_CLOCK = re.compile(r"(\d+:)?\d+:\d\d([.,]\d+)?")
+_CLOCK = re.compile(
+    r"((?P<days>\d+) days?,? )?(?P<time>(\d+:)?\d+:\d\d([.,]\d+)?)( ?(?P<half>[ap])\.?m\.?)?", re.IGNORECASE
+)
 _DAY = 86_400
 _PAUSE = 20  # steps
 _FEW_REPEATS = 0.2
 
 
 def is_time_name(name: str) -> bool:
-    return bool(_TIME_NAME.fullmatch(words_of_name(name)))
+    """Not `T` or `S`, which as often name a temperature or a salinity."""
+    return len(name) > 2 and bool(_TIME_NAME.fullmatch(words_of_name(name)))
 
 
 def time_column(table: Table) -> str | None:
     """A clock rather than a counter, and a time of day rather than a date."""
-    names = [name for name in table.columns if is_time_name(name)]
+    names = [name for name in table.columns if _TIME_NAME.fullmatch(words_of_name(name))]
+    names = [name for name in names if is_time_name(name) or _mostly_runs_one_way(table, name)]
     return min(names, key=lambda name: (name.lower() == "date", _is_counter(name)), default=None)
+
+
+def _mostly_runs_one_way(table: Table, name: str) -> bool:
+    column = table.columns[name][:2000]
+    lapses = np.diff(parse_numbers(column, (shown_mark(column) if column.dtype == object else None) or "."))
+    return bool(len(lapses) and abs(np.nan_to_num(np.sign(lapses)).mean()) > 0.75)
 
 
 def _is_counter(name: str) -> bool:
@@ -55,7 +65,10 @@ class Clock:
             one_day = len({cell.split()[0] for cell in cells}) == 1  # then the order of day and month cannot matter
             return cls(parse_dates(column, is_day_first(where, column, one_day or None)) * _DAY, 1, dated=True)
         if cells and _CLOCK.fullmatch(cells[0]):
-            return cls(np.array([_clock_seconds(cell) for cell in column]), 1, daily=True)
+            ticks = np.array([_clock_seconds(cell) for cell in column])
+            if (date := table.find("date")) and date != name and (days := cls.read(table, date)).dated:
+                return cls(days.ticks + ticks, 1, dated=True)
+            return cls(ticks, 1, daily="day" not in cells[0])
         ticks = parse_numbers(column, decimal_mark(where, cells, table.decimal))
         if np.isnan(ticks).all():
             raise HandfulError(f"{where} holds neither times nor numbers; give --time a column that does")
@@ -81,8 +94,12 @@ class Clock:
 
 
 def _clock_seconds(cell: str) -> float:
-    parts = cell.replace(",", ".").split(":") if _CLOCK.fullmatch(cell) else ["nan"]
-    return sum(float(part) * 60**place for place, part in enumerate(reversed(parts)))
+    if not (match := _CLOCK.fullmatch(cell)):
+        return np.nan
+    parts = [float(part) for part in match["time"].replace(",", ".").split(":")]
+    if match["half"]:
+        parts = [parts[0] % 12 + 12 * (match["half"].lower() == "p"), *parts[1:], 0][:3]
+    return _DAY * int(match["days"] or 0) + sum(part * 60**place for place, part in enumerate(reversed(parts)))
 
 
 @dataclass(frozen=True)

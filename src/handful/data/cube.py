@@ -34,7 +34,9 @@ class Cube:
         """[pixel, band], with NaN for no data."""
         raw = self.file.read(self.usable.tolist(), window=((first, first + number), (0, self.file.width)))
         raw = raw.reshape(len(raw), -1)
-        values = np.divide(raw.T, self.scale, dtype=np.float32, order="C")
+        gains, offsets = (np.array(own)[self.usable - 1] / self.scale for own in (self.file.scales, self.file.offsets))
+        values = np.multiply(raw.T, gains.astype(np.float32), dtype=np.float32, order="C")
+        values += offsets.astype(np.float32)
         if self.file.nodata is not None:
             values[self.file.nodata == raw.T] = np.nan
         values[np.isinf(values)] = np.nan

@@ -10,12 +10,13 @@ import numpy as np
 from handful import limits
 from handful.data.clips import Clip
 from handful.data.kinds import held_kind
-from handful.data.recordings import Track
 from handful.data.schema import CLIPS
 from handful.data.signals import Signal
 from handful.data.table import Table, objects
+from handful.data.tracks import Track, run_lengths
 from handful.data.window import Window
-from handful.errors import HandfulError
+from handful.errors import HandfulError, listing
+from handful.findings import Finding
 from handful.views import Array
 
 _USUAL_STEPS = (8, 256)
@@ -24,7 +25,7 @@ _SCRAP = 100  # less than this part of a window, such as a codec's padding, is w
 
 def window_for_labels(tracks: Sequence[Track]) -> Window:
     """Half of what a label typically lasts."""
-    runs = [np.diff(np.flatnonzero([True, *track.changes, True])) for track in tracks]
+    runs = [run_lengths(track.codes) for track in tracks]
     lasting = 64 if tracks[0].amounts is not None else np.median(np.concatenate(runs))
     return Window(int(np.clip(lasting // 2, *_USUAL_STEPS)))
 
@@ -45,9 +46,25 @@ def cut(table: Table, window: Window | None, *, to_the_end: bool) -> Table:
     for column in (column for column in columns.values() if column.dtype == object):
         for place, (row, start, stop, _) in enumerate(pieces):
             column[place] = _part(column[place], start, stop, lead[row])
+    findings = [] if to_the_end else [own for name in columns for own in _lost_classes(name, table, columns[name])]
     starts = objects([_moment(lead[row], shown) for row, _, _, shown in pieces])
     ends = objects([_moment(lead[row], stop, end=True) for row, _, stop, _ in pieces])
-    return replace(table.arranged(columns, table.given_ids()[rows], table.row_numbers[rows]), spans=(starts, ends))
+    return replace(
+        table.arranged(columns, table.given_ids()[rows], table.row_numbers[rows], findings), spans=(starts, ends)
+    )
+
+
+def _lost_classes(name: str, table: Table, windowed: Array) -> list[Finding]:
+    tracks = [cell for cell in table.columns[name] if isinstance(cell, Track) and cell.amounts is None]
+    if not tracks:
+        return []
+    kept = set(windowed) - {""}
+    if not (lost := sorted({track.cells[code] for track in tracks for code in np.unique(track.codes) if code} - kept)):
+        return []
+    what = f"{listing(lost)} never lasts long enough to be the commonest {name} of a window"
+    if len(kept) < 2:
+        raise HandfulError(f"{table.source}: {what}; give a shorter --window")
+    return [Finding("rare-class", f"{what}. Give a shorter --window.")]
 
 
 def _has_steps(item: Any) -> bool:

@@ -38,9 +38,9 @@ def read_numbers(path: Path) -> Table:
     top = next((place for place, row in enumerate(rows[:200]) if all(map(is_number, filter(None, row)))), len(rows))
     width = len(rows[top]) if rows[top:] else 0
     if len(rows) - top < 3 or (top and len(rows[top - 1]) == width and rows[top - 1][-1]):
-        return _table(path, grid, separator, ())
+        return replace(_table(path, grid, separator, ()), files={})
     headless = _table(path, [[f"column {place + 1}" for place in range(width)], *rows[top:]], separator, ())
-    return replace(headless, named=False)
+    return replace(headless, named=False, files={})
 
 
 def holds_numbers(path: Path) -> bool:

@@ -9,10 +9,11 @@ import numpy as np
 
 from handful.data import delimited
 from handful.data.clocks import Clock
-from handful.data.recordings import Recording, Track
+from handful.data.recordings import Recording
 from handful.data.signals import Signal, stretched
 from handful.data.table import strings
 from handful.data.text import check_file
+from handful.data.tracks import Track
 from handful.errors import HandfulError
 
 Stage = tuple[float, float, str]

@@ -10,6 +10,7 @@ from handful.data import item_files
 from handful.data.clips import AUDIO_SUFFIXES, VIDEO_SUFFIXES
 from handful.data.edf import HYPNOGRAM
 from handful.data.images import IMAGE_SUFFIXES
+from handful.data.item_files import SUBJECT_FOLDER
 from handful.data.schema import TEST_SPLITS, TRAINING_SPLITS
 from handful.data.table import Table, objects
 from handful.data.text import TEXT_SUFFIXES
@@ -18,10 +19,10 @@ from handful.findings import Finding
 from handful.views import Array
 
 _FAMILIES = {
-    IMAGE_SUFFIXES: ("photos", 2),
+    IMAGE_SUFFIXES: ("photos", 2.3),
     VIDEO_SUFFIXES: ("videos", 2.2),
     AUDIO_SUFFIXES: ("sounds", 2.1),
-    item_files.SUFFIXES: ("recordings or spectra", 1),
+    item_files.SUFFIXES: ("recordings or spectra", 0.9),
     TEXT_SUFFIXES: ("text files", 1),
 }
 """What a folder may hold, and how much each file counts in deciding that: media often come with a caption each."""
@@ -36,6 +37,14 @@ def read(folder: Path, classes: Collection[str] = ()) -> Table:
     counts = Counter(ITEM_SUFFIXES.get(path.suffix.lower()) for path in files)
     family = max(_FAMILIES, key=lambda family: counts[family] * _FAMILIES[family][1])
     items = [path for path in files if path.suffix.lower() in family]
+    if family == AUDIO_SUFFIXES:  # phones and browsers save sound under a video's suffix
+        stems = {path.with_suffix("") for path in items}
+        items = [
+            path
+            for path in files
+            if path.suffix.lower() in family
+            or (path.suffix.lower() in VIDEO_SUFFIXES and path.with_suffix("") not in stems)
+        ]
     tables = [path for path in files if path.parent == folder and path.suffix.lower() in _TABLES]
     flat = all(path.parent == folder for path in items)
     if not items or (tables and flat and (family == TEXT_SUFFIXES or (len(items) == 1 and items[0] in tables))):
@@ -55,6 +64,14 @@ def read(folder: Path, classes: Collection[str] = ()) -> Table:
         places = _unwrapped([place[1:] for place in places], classes)
     if any(places):
         columns["label"] = objects([place[0] if place else "" for place in places])
+    inner = {place[:2] for place in places}
+    if (
+        all(len(place) > 1 for place in places)
+        and min(Counter(top for top, _ in inner).values()) > 2
+        and len(inner) < len(places)
+    ):
+        # Folders within a class are subjects, sites or sessions, whose items are related.
+        columns[SUBJECT_FOLDER] = objects([place[1] for place in places])
     table = of_files(str(folder), items, **columns)
     if others := [path.relative_to(folder) for path in sorted(set(files) - set(items))]:
         kind = _FAMILIES[family][0]

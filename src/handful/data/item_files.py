@@ -1,20 +1,21 @@
 """Cells that name a file for each recording or spectrum."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from handful.data import delimited, edf
 from handful.data.clocks import time_column
 from handful.data.kinds import held_kind, sample_cells
+from handful.data.logs import Splitter
 from handful.data.recordings import Recording
 from handful.data.spectra import Spectrum
-from handful.data.table import Table, Unreadable, strings
+from handful.data.table import Table, Unreadable, name_key, strings
 from handful.data.wavelengths import spectra_down, with_spectra
 from handful.errors import HandfulError
+from handful.views import Array
 
 SUFFIXES = (".csv", ".tsv", ".edf", ".dat")
-Splitter = Callable[[Table], Iterable[Recording]]
+SUBJECT_FOLDER = "subject folder"
 
 
 def names_item_files(table: Table, name: str) -> bool:
@@ -76,11 +77,27 @@ def recordings_from(table: Table, name: str, split: Splitter, timed: bool) -> tu
             for key, column in table.columns.items()
         }
         for each in own:
-            # A file's own label outranks its folder's name, which may well be a subject's.
             facts = outer | each.facts if table.listed_files else each.facts | outer
             title = given if len(own) == 1 else f"{given}:{each.name}"
             recordings.append(replace(each, name=title, row=row + 1, facts=facts))
+    if table.listed_files and "label" in table.columns and SUBJECT_FOLDER not in table.columns:
+        _note_subject_folders(recordings, table.columns["label"], split.labels)
     return recordings, epochs
+
+
+def _note_subject_folders(recordings: list[Recording], folders: Array, labels: list[str]) -> None:
+    """Where files hold labels of their own and a folder has several, the folders are not classes."""
+    keys = set(map(name_key, labels)) | {"stage"}
+    pairs = {
+        (folders[each.row - 1], fact)
+        for each in recordings
+        for name, fact in each.facts.items()
+        if name_key(name) in keys and name != "label"
+    }
+    pairs = pairs or {(folders[each.row - 1], each.facts.get("label")) for each in recordings}
+    if len({fact for _, fact in pairs}) != len(pairs) or len(pairs) != len(set(folders)):
+        for each in recordings:
+            each.facts[SUBJECT_FOLDER] = folders[each.row - 1]
 
 
 class LooseTablesError(HandfulError):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from handful.data.clips import AUDIO_SUFFIXES, VIDEO_SUFFIXES
+from handful.data.clips import AUDIO_SUFFIXES, VIDEO_SUFFIXES, Clip
 from handful.data.dates import is_serial_date, looks_like_date
 from handful.data.images import IMAGE_SUFFIXES
 from handful.data.numbers import is_blank, parse_number
@@ -67,7 +67,7 @@ def infer_kind(table: Table, name: str) -> Kind:
         return "category"
     for kind, suffixes in _FILE_KINDS.items():
         if np.mean([cell.lower().endswith(suffixes) for cell in cells]) > 0.5:
-            return kind
+            return "audio" if kind == "video" and _lack_pictures(table, cells) else kind
     if names_text_files(table, column):
         return "text"
     if np.mean([looks_like_date(cell) for cell in cells]) >= 0.9:
@@ -76,6 +76,11 @@ def infer_kind(table: Table, name: str) -> Kind:
         levels = len(set(cells)) <= 10 and sum(not is_number(cell) for cell in cells) > 1  # such as 0, 1, 2, 3+
         return "category" if levels or _zero_padded(cells) else "number"
     return "text" if name_key(name) in TEXT_NAMES or _is_prose(cells) else "category"
+
+
+def _lack_pictures(table: Table, cells: list[str]) -> bool:
+    clips = [Clip("video", table.path(cell)) for cell in cells[:: 1 + len(cells) // 3]]
+    return not any(clip.has("video") for clip in clips) and any(clip.has("audio") for clip in clips)
 
 
 def is_number(cell: str) -> bool:

@@ -15,7 +15,7 @@ from handful.errors import HandfulError
 from handful.views import Array
 
 SOURCE = "the data"
-_FEWEST_STEPS, _MOST_CHANNELS = 16, 15
+_FEWEST_STEPS = 16
 
 
 def read(data: Any) -> Table:
@@ -45,7 +45,10 @@ def read(data: Any) -> Table:
 
 
 def _is_one_photo(array: Array) -> bool:
-    return array.shape[-1] in (3, 4) and (array.dtype.kind != "f" or (array.min() >= 0 and array.max() <= 255))
+    plausible = array.dtype == np.uint8 or (
+        0 <= array.min() <= array.max() <= 1 and max(array.shape[:2]) < 2.5 * min(array.shape[:2])
+    )
+    return array.shape[-1] in (3, 4) and bool(plausible)
 
 
 def _are_series(items: Sequence[Any]) -> bool:
@@ -60,7 +63,12 @@ def _are_series(items: Sequence[Any]) -> bool:
     if not shapes or len({len(shape) for shape in shapes}) > 1 or len(shapes[0]) > 2:
         return False
     short, long = np.median(np.sort(shapes), axis=0)[[0, -1]]
-    return bool(long >= _FEWEST_STEPS if len(shapes[0]) == 1 else short <= _MOST_CHANNELS and long > 1.25 * short)
+    if len(shapes[0]) == 1:  # whole numbers may be the codes of several labels
+        return bool(
+            long >= _FEWEST_STEPS * (3 if all(isinstance(array[0], int | np.integer) for array in arrays) else 1)
+        )
+    one_side_varies = sorted(len(set(sides)) > 1 for sides in zip(*shapes, strict=True)) == [False, True]
+    return bool(long >= 4 * short or (one_side_varies and short <= _FEWEST_STEPS))
 
 
 def _unnamed(columns: list[Array]) -> Table:

@@ -2,63 +2,22 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from handful.data.clocks import Clock, Steps, is_time_name
-from handful.data.kinds import infer_kind, is_identifier_name, is_number
-from handful.data.numbers import decimal_mark, parse_number, parse_numbers, shown_mark
+from handful.data.clocks import Clock, Steps
+from handful.data.kinds import held_kind, is_number, sample_cells
+from handful.data.numbers import decimal_mark, parse_numbers
 from handful.data.signals import Signal
-from handful.data.table import Table, Unreadable, name_key, number_text, objects, strings
+from handful.data.table import Table, Unreadable, name_key, objects, strings
 from handful.data.text import tidy
+from handful.data.tracks import Track
 from handful.errors import HandfulError, count, listing
 from handful.findings import Finding
 from handful.views import Array
-
-_MOST_CODES = 20
-_CLOCK_READING = 1e8  # a rising number past this is a time since 1970
-
-
-@dataclass(frozen=True, eq=False)
-class Track:
-    """A cell for each step of a recording, such as a label that changes."""
-
-    cells: Sequence[str]
-    codes: Array
-    """For each step, its place in `cells`."""
-    amounts: Array | None = None
-    """The cells as numbers, if they measure something."""
-
-    @classmethod
-    def of(cls, column: Sequence[str], mark: str = ".") -> Self:
-        places: dict[str, int] = {}
-        codes = np.array([places.setdefault(cell, len(places)) for cell in column], np.int32)
-        if not all(is_number(cell) for cell in places if cell):
-            return cls(list(places), codes)
-        amounts = np.array([parse_number(cell, shown_mark(places) or mark) for cell in places])
-        return cls(list(places), codes, amounts if len(places) > _MOST_CODES or np.any(amounts % 1 > 0) else None)
-
-    def at(self, rows: Array) -> "Track | str":
-        """For these rows; plain text if they agree, or if only the first is filled in."""
-        codes = self.codes[rows]
-        later = np.unique(codes[1:])
-        if len(later) == 0 or (len(later) == 1 and (later[0] == codes[0] or not self.cells[later[0]])):
-            return self.cells[codes[0]]
-        return Track(self.cells, codes, self.amounts)
-
-    def summary(self, start: int = 0, stop: int | None = None) -> str:
-        """The commonest cell of these steps, or the mean amount."""
-        codes = self.codes[start:stop]
-        if self.amounts is None or np.isnan(amounts := self.amounts[codes]).all():
-            return self.cells[int(np.bincount(codes).argmax())]
-        return number_text(float(np.nanmean(amounts)))
-
-    @property
-    def changes(self) -> Array:
-        return np.diff(self.codes) != 0
 
 
 @dataclass
@@ -81,6 +40,8 @@ def recordings_in(log: Table, keys: Sequence[str], time: str | None, tracked: Co
     readings = np.array([_numbers(log, name) for name in names]).reshape(len(names), len(log))
     tracks = {name: Track.of(strings(log.columns[name]), log.decimal or ".") for name in tracked}
     for name, rows in _members(log, keys).items():
+        if time and np.isnan(clock.ticks[rows]).all() and np.isnan(readings[:, rows]).all():
+            continue  # a row of units
         facts: dict[str, Any] = {key: strings(cells[rows[:1]])[0] for key, cells in log.columns.items()}
         timed = rows[~np.isnan(clock.ticks[rows])]
         try:
@@ -88,7 +49,7 @@ def recordings_in(log: Table, keys: Sequence[str], time: str | None, tracked: Co
                 raise HandfulError(f"{time} is empty")
             steps = Steps.of(clock.at(timed), readings[:, timed])
         except HandfulError as error:
-            yield Recording(name, rows[0] + 1, facts, Unreadable("series", f"{name}: {error}"))
+            yield Recording(name, rows[0] + 1, facts, Unreadable("series", f"{name}: {error}" if keys else str(error)))
             continue
         values = np.array([steps.laid_out(own) for own in readings[:, timed]]).reshape(len(names), len(steps.ticks))
         rate = 1 / (steps.interval * clock.seconds) if steps.interval and clock.seconds else None
@@ -102,8 +63,11 @@ def recordings_in(log: Table, keys: Sequence[str], time: str | None, tracked: Co
 
 
 def _holds_readings(log: Table, name: str) -> bool:
+    """A sensor may report errors in words, or nothing at all."""
     column = log.columns[name]
-    return infer_kind(log, name) == "number" or not any(cell and cell.lower() not in ("na", "nan") for cell in column)
+    if column.dtype != object or held_kind(column):
+        return column.dtype != object
+    return bool(np.mean([is_number(cell) for cell in sample_cells(column)] or [True]) >= 0.7)
 
 
 def _numbers(log: Table, name: str) -> Array:
@@ -131,54 +95,15 @@ def _filled_down(cells: Sequence[str]) -> list[str]:
     return [last := plain[cell] or last for cell in cells]
 
 
-def choose_channels(recordings: Sequence[Recording], used: Collection[str], ignored: Collection[str]) -> list[str]:
-    """The columns that measure something. One that counts, names, or changes only with the label would be a leak."""
-    readable = [(each, each.signal) for each in recordings if isinstance(each.signal, Signal)]
-    columns: dict[str, list[tuple[Recording, Array]]] = {}
-    spellings: dict[str, str] = {}
-    for recording, signal in readable:
-        for name, values in zip(signal.channels, signal.values, strict=True):
-            columns.setdefault(spellings.setdefault(name_key(name), name), []).append((recording, values))
-    wanted, unwanted = set(map(name_key, used)), set(map(name_key, ignored))
-    return [
-        name
-        for name, own in columns.items()
-        if name_key(name) not in unwanted
-        and 2 * len(own) > len(readable)
-        and _measures(name, own, name_key(name) in wanted)
-    ]
-
-
-def _measures(name: str, parts: list[tuple[Recording, Array]], wanted: bool) -> bool:
-    moves, unexplained, levels = [], False, set()
-    for recording, values in parts:
-        known = np.flatnonzero(~np.isnan(values))
-        own = np.diff(values[known])
-        moves.append(own)
-        levels.update(values[known[:1]].tolist())
-        tracks = [
-            fact.codes[known] for fact in recording.facts.values() if isinstance(fact, Track) and fact.amounts is None
-        ]
-        unexplained |= bool(own[~np.any([np.diff(codes) != 0 for codes in tracks] or [0 * own], axis=0)].any())
-    steps = np.concatenate(moves)
-    if wanted and steps.any():
-        return True
-    if is_time_name(name) or is_identifier_name(name):
-        return False
-    if not steps.any():
-        return len(levels) <= 1  # a dead sensor, rather than a fact about each recording
-    pace = np.median(steps)
-    even = pace > 0 and np.mean(np.abs(steps - pace) < 0.1 * pace) > 0.9
-    return unexplained and not (np.mean(steps >= 0) > 0.99 and (even or min(levels) > _CLOCK_READING))
-
-
-def table_of(source: Table, recordings: Sequence[Recording], column: str, channels: Sequence[str]) -> Table:
-    """A row for each recording, with these channels in `column`."""
-    keys = set(map(name_key, channels))
+def table_of(source: Table, recordings: Sequence[Recording], signals: Mapping[str, Sequence[str]]) -> Table:
+    """A row for each recording. `signals` names the columns to make, and the channels of each."""
+    keys = {name_key(name) for channels in signals.values() for name in channels}
     names = {name_key(name): name for each in reversed(recordings) for name in each.facts if name_key(name) not in keys}
     facts = [{name_key(name): fact for name, fact in each.facts.items()} for each in recordings]
     columns = {name: objects([own.get(key, "") for own in facts]) for key, name in names.items()}
-    columns[column] = objects([_with_channels(each.signal, channels) for each in recordings])
+    columns |= {
+        name: objects([_with_channels(each.signal, own) for each in recordings]) for name, own in signals.items()
+    }
     findings = []
     for fate, rows in sum((each.remarks for each in recordings), Counter[str]()).items():
         where = listing((each.name for each in recordings if fate in each.remarks), 3)

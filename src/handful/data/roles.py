@@ -16,12 +16,13 @@ from handful.options import Options, as_list
 
 LABEL_NAMES = ("label", "labels")
 COMMON_NAMES = (*LABEL_NAMES, *TEXT_NAMES, "path")
-_SUBJECTS = (
-    "subject|subj|patient|speaker|participant|person|animal|mouse|rat|specimen|session|recording|writer|donor|student"
-)
-_OWNERS = "sample|user|customer|client|case|group|device|site|batch|plant|video|author|employee|household|family"
+_SUBJECTS = "subject|subj|patient|speaker|participant|person|animal|mouse|rat|specimen|writer|donor|student|user"
+_OCCASIONS = "session|recording"
+_OWNERS = "sample|customer|client|case|group|device|site|batch|plant|video|author|employee|household|family"
 _SOURCES = "source ?(id|video|recording|file)"
-_GROUP_NAME = re.compile(rf"({_SUBJECTS})( ?(id|no\.?|nr|num|number|code|name|#))?|({_OWNERS}|p) ?id|{_SOURCES}")
+_GROUP_NAME = re.compile(
+    rf"({_SUBJECTS}|{_OCCASIONS})( ?(id|no\.?|nr|num|number|code|name|folder|#))?|({_OWNERS}|p) ?id|{_SOURCES}"
+)
 
 
 def infer_schema(table: Table, label: str | None, options: Options, *, needs_label: bool = True) -> Schema:
@@ -52,10 +53,8 @@ def infer_schema(table: Table, label: str | None, options: Options, *, needs_lab
         assign(table.require(options.group, "--group"), "group")
     free = [name for name in table.columns if name not in roles and name not in used and name not in ignored]
     if not options.group:
-        groups = [name for name in free if is_group(table, name, kinds[name])]
-        if table.spans:  # a recording's windows stay together anyway, so a subject says more
-            groups.sort(key=lambda name: len(set(table.columns[name])))
-        assign(next(iter(groups), None), "group")
+        groups = [name for name in free if is_group(table, name)]
+        assign(min(groups, key=lambda name: _narrowness(table, name), default=None), "group")
     if (split := table.find("split")) in free and split not in roles and _is_split(table, split):
         assign(split, "split")
 
@@ -109,8 +108,13 @@ def _label(table: Table, label: str | None, kinds: dict[str, Kind]) -> str:
     )
 
 
-def is_group(table: Table, name: str, kind: Kind) -> bool:
-    if kind not in ("number", "category") or not _GROUP_NAME.fullmatch(words_of_name(name)):
+def _narrowness(table: Table, group: str) -> tuple[bool, int]:
+    """A subject holds its sessions, however few numbers those have."""
+    return bool(re.match(_OCCASIONS, words_of_name(group))), len(set(strings(table.columns[group])))
+
+
+def is_group(table: Table, name: str) -> bool:
+    if not _GROUP_NAME.fullmatch(words_of_name(name)) or infer_kind(table, name) not in ("number", "category"):
         return False
     cells = [cell for cell in strings(table.columns[name]) if cell]
     codes = set(cells)

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from handful.data.window import Window
 
 Kind = Literal["image", "text", "audio", "video", "series", "spectrum", "number", "category", "date"]
-Role = Literal["input", "label", "group", "time", "split", "unused"]
+Role = Literal["input", "label", "group", "time", "split", "privileged", "unused"]
 
 TABULAR: tuple[Kind, ...] = ("number", "category", "date")
 NOUNS: dict[Kind, tuple[str, str]] = {

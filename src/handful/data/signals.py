@@ -58,6 +58,7 @@ class SignalForm:
     channels: list[str]
     rate: float | None
     """The lowest in training, so that no recording stands out by its bandwidth."""
+    longest: int
 
     @classmethod
     def of(cls, signals: Sequence[Signal]) -> Self:
@@ -67,7 +68,7 @@ class SignalForm:
             raise HandfulError(f"the series have {width:,} channels, over the limit of {limits.CHANNELS:,}; keep fewer")
         rates = np.array([signal.rate for signal in signals if signal.rate])
         rate = float(rates[rates >= np.median(rates) / 5].min()) if len(rates) else None
-        return cls(list(names) or [f"channel {place + 1}" for place in range(width)], rate)
+        return cls(list(names) or [f"channel {place + 1}" for place in range(width)], rate, max(map(len, signals)))
 
     def conformed(self, signal: Signal) -> tuple[Signal, Array]:
         """With the model's channels and rate and with gaps filled; and how many blanks each channel had."""

@@ -14,7 +14,7 @@ from handful.views import Array
 _MISSING_END, _MISSING_IN_ALL = 0.05, 0.3
 """The shares of a model's bands that a spectrum may lack."""
 _WIDEST_STEP = 4
-_FRACTION, _MOST_ABSORBANCE = 1.2, 4
+_FRACTION, _MOST_ABSORBANCE, _FAR = 1.2, 4, 25
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class SpectrumForm:
     typical: Array
     """The median training spectrum."""
     high: float
-    """The highest values of a typical training spectrum."""
+    """The highest values of a typical training spectrum; 0 if they vary so much that no scale can be told."""
 
     @classmethod
     def of(cls, spectra: Sequence[Spectrum], span: tuple[float, float] | None) -> Self:
@@ -69,7 +69,7 @@ class SpectrumForm:
                 f"the spectra run from {axis.span}, with under three bands to use; check them, or --bands"
             )
         values = values[:, kept]
-        return cls(bands[kept], axis.unit, np.nanmedian(values, axis=0), float(np.median(_highs(values))))
+        return cls(bands[kept], axis.unit, np.nanmedian(values, axis=0), _usual_height(values))
 
     @property
     def axis(self) -> Axis:
@@ -86,13 +86,21 @@ class SpectrumForm:
             return values @ weights
         return np.where(blank @ (weights != 0), np.nan, np.where(blank, 0, values) @ weights)
 
+    @property
+    def ceiling(self) -> float:
+        """What is higher than this is taken to be on another scale."""
+        return np.inf if not self.high else _MOST_ABSORBANCE if self.high <= _FRACTION else _FAR * self.high
+
     def scales(self, values: Array) -> Array:
         """How many times too large each row is, as percent or whole numbers up to 10,000 would be."""
+        if not self.high:
+            return np.ones(len(values))
         highs = np.maximum(_highs(values), 1e-30)
-        if self.high <= _FRACTION:  # then a dark sample is no reason to scale up, and a dark percentage still shows
-            return 100.0 ** np.clip(np.ceil(np.log10(highs / _MOST_ABSORBANCE) / 2), 0, 2)
+        # On a scale of fractions, a dark sample is no reason to scale up.
+        off = (highs > self.ceiling) | ((highs < self.high / _FAR) & (self.high > _FRACTION))
         ratios = np.log10(highs / self.high)
-        return 100.0 ** np.where(np.abs(ratios) > 1.4, np.clip((ratios / 2).round(), -2, 2), 0)
+        even = 2 * np.ceil((ratios - 0.7) / 2)
+        return 10 ** np.where(off, np.clip(even - (ratios < even - 0.8), -4, 4), 0)
 
     def inverted(self, values: Array) -> Array:
         """Which rows are absorbance where the model knows reflectance, or the other way round."""
@@ -120,6 +128,11 @@ class SpectrumForm:
 
     def too_gappy(self, values: Array) -> Array:
         return np.isnan(values).mean(axis=1) > _MISSING_IN_ALL
+
+
+def _usual_height(values: Array) -> float:
+    low, usual, high = np.quantile(_highs(values), [0.05, 0.5, 0.95])
+    return float(usual) if high < 8 * low else 0.0
 
 
 def _highs(values: Array) -> Array:

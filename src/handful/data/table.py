@@ -1,8 +1,9 @@
 """Raw columns, as every reader gives them."""
 
+import os
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -51,6 +52,8 @@ class Table:
     """If the rows are windows: where each starts and ends in its recording, which its id names."""
     settled: bool = False
     """Whether each row is known to be an example."""
+    files: Mapping[str, Path] | None = None
+    """If given, the only files that cells can name. Other cells lead nowhere."""
 
     def __post_init__(self) -> None:
         if not self.columns or not len(self):
@@ -85,6 +88,8 @@ class Table:
         return objects([cell or number for cell, number in zip(given, numbers, strict=True)])
 
     def path(self, cell: str) -> Path:
+        if self.files is not None:
+            return self.files.get(cell, Path(os.devnull, "nothing"))
         path = self.folder / cell
         return self.folder / cell.replace("\\", "/") if "\\" in cell and not path.exists() else path
 

@@ -10,7 +10,7 @@ from handful.data.clocks import time_column
 from handful.data.kinds import infer_kind
 from handful.data.numbers import decimal_mark, parse_numbers, shown_mark
 from handful.data.spectra import Axis, Spectrum
-from handful.data.table import Table, objects
+from handful.data.table import Table, objects, strings
 from handful.errors import HandfulError, shorten
 from handful.views import Array
 
@@ -32,12 +32,54 @@ def with_spectra(table: Table, ignored: Collection[str] = ()) -> Table:
     names = [match[0] for match in matches]
     if not (unit or _could_be_bands(bands)) or len(names) < _FEWEST_BANDS:
         return table
-    if infer_kind(table, names[len(names) // 2]) != "number":
+    middle = names[len(names) // 2]
+    if infer_kind(table, middle) != "number" or (
+        not unit and len(table) > 20 and len(set(table.columns[middle])) <= 10
+    ):
         return table
-    axis = Axis.of(bands, unit or "")
-    spectra = objects([Spectrum(row, axis) for row in _numbers(table, names)])
-    rest = {name: column for name, column in table.columns.items() if name not in set(names)}
+    return with_bands(table, names, Axis.of(bands, unit or ""))
+
+
+def with_bands(table: Table, names: list[str], axis: Axis) -> Table:
+    spectra, taken = objects([Spectrum(row, axis) for row in _numbers(table, names)]), set(names)
+    rest = {name: column for name, column in table.columns.items() if name not in taken}
     return table.having(rest | {table.unused_name("spectrum"): spectra})
+
+
+def from_long_format(table: Table) -> Table | None:
+    """A row for each sample and wavelength, a sample after another; None if the table is not like that."""
+    if (
+        not (named := next(filter(None, map(_AXIS_NAME.fullmatch, table.columns)), None))
+        or infer_kind(table, named[0]) != "number"
+    ):
+        return None
+    bands = _numbers(table, [named[0]])[:, 0]
+    width = len(np.unique(bands))
+    if width < 2 * _FEWEST_BANDS or len(table) < 2 * width or len(table) % width:
+        return None
+    if np.all(bands.reshape(-1, width) == bands[:width]):
+        grid = np.arange(len(table)).reshape(-1, width)
+    elif np.all(bands[:: len(table) // width] == bands.reshape(width, -1).T):
+        grid = np.arange(len(table)).reshape(width, -1).T
+    else:
+        return None
+    facts = {
+        name: column[grid[:, 0]]
+        for name, column in table.columns.items()
+        if all(len(set(strings(own))) == 1 for own in column[grid])
+    }
+    if len(values := [name for name in table.columns if name not in facts and name != named[0]]) != 1:
+        return None
+    axis = _axis_of(bands[grid[0]], named)
+    samples = table.having(
+        facts
+        | {table.unused_name("spectrum"): objects([Spectrum(own, axis) for own in _numbers(table, values)[grid, 0]])}
+    )
+    return samples.arranged(samples.columns, samples.given_ids(table.find("sample", "name")), grid[:, 0] + 1)
+
+
+def _axis_of(bands: Array, named: re.Match[str] | None) -> Axis:
+    return Axis.of(bands, (named["unit"] or "cm-1" * ("number" in named[0].lower())) if named else "")
 
 
 def spectra_down(table: Table, guess: bool = False) -> dict[str, Spectrum]:
@@ -48,16 +90,23 @@ def spectra_down(table: Table, guess: bool = False) -> dict[str, Spectrum]:
     first = named[0] if named else next(iter(table.columns))
     others = [name for name in table.columns if name != first and infer_kind(table, name) == "number"]
     bands, *values = _numbers(table, [first, *others]).T
-    if not named and not (_could_be_bands(bands) and bands.min() >= 100 and abs(np.sign(np.diff(bands)).mean()) == 1):
-        return {}
     known = ~np.isnan(bands)
-    axis = Axis.of(bands[known], (named and named["unit"]) or ("cm-1" if "number" in first.lower() else ""))
+    if known.sum() < _FEWEST_BANDS or abs(np.sign(np.diff(bands[known])).mean()) < 0.95:
+        return {}
+    if (not named or named[0].lower() in ("lambda", "λ")) and not (
+        _could_be_bands(bands[known]) and bands[known].min() >= 100
+    ):
+        return {}
+    axis = _axis_of(bands[known], named)
     return {name: Spectrum(own[known], axis) for name, own in zip(others, values, strict=True)}
 
 
 def _could_be_bands(numbers: Array) -> bool:
-    """Not columns that are merely numbered, nor years."""
-    if np.all(np.diff(np.sort(numbers)) == 1) and numbers.min() >= 1900 and numbers.max() <= 2100:
+    """Not years, nor a few columns that are merely numbered."""
+    whole = not np.any(numbers % 1)
+    if whole and (
+        1800 <= numbers.min() <= numbers.max() <= 2100 or (len(numbers) < 50 and np.ptp(numbers) < 2 * len(numbers))
+    ):
         return False
     in_microns = numbers.min() >= 0.3 and numbers.max() <= 25 and np.median(np.abs(np.diff(numbers))) < 0.05
     return bool(100 <= numbers.min() <= numbers.max() <= 50_000 or in_microns)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from handful.encoders.spectra import _PAIRED_BANDS, _PRETREATMENTS, _SOFT_LIMIT, Pretreatments
+from handful.data.spectra import SpectrumForm
+from handful.encoders.spectra import HARD_LIMIT, PAIRED_BANDS, PRETREATMENTS, SOFT_LIMIT, Pretreatments
 from handful.exporting.to_onnx.graph import Encoded, Value
 from handful.exporting.to_onnx.inputs import Inputs
 
@@ -10,28 +11,26 @@ from handful.exporting.to_onnx.inputs import Inputs
 def spectrum_views(encoder: Pretreatments, inputs: Inputs) -> list[Encoded]:
     """At 64 bits, since a derivative is a small difference of large values."""
     form, spectra = encoder.fields[0].form, inputs.spectra(encoder.fields[0])
-    inputs.conditions.append(_as_in_training(spectra, len(form["bands"]), form["high"]))
+    inputs.conditions.append(_as_in_training(spectra, len(form["bands"]), SpectrumForm(**form).ceiling))
     starts, views = _starts(spectra, len(form["bands"]), encoder.least), []
     for name, (matrix, centre) in encoder.projections.items():
-        values = starts[_PRETREATMENTS[name][0]] @ matrix - centre
-        if name == "as measured":
-            views.append(Encoded(values))
-        else:
-            lengths = ((values * values).row_sums() / _SOFT_LIMIT**2 + 1).op("Sqrt")
-            views.append(Encoded(values / lengths, lengths))
+        values = starts[PRETREATMENTS[name].start] @ matrix - centre
+        squares = (values * values).row_sums()
+        squares = (squares / HARD_LIMIT**2).at_least(1) if PRETREATMENTS[name].linear else squares / SOFT_LIMIT**2 + 1
+        views.append(Encoded(values / (lengths := squares.op("Sqrt")), lengths))
     return views
 
 
-def _as_in_training(spectra: Value, bands: int, high: float) -> Value:
-    """False where `predict` would first fill in a band or scale down, as it does from ten times the usual height."""
+def _as_in_training(spectra: Value, bands: int, ceiling: float) -> Value:
+    """False where `predict` would first fill in a band or scale down."""
     total, dtypes = spectra.row_sums(), [spectra.dtype, np.int64]
-    tallest, _ = spectra.graph.node("TopK", [spectra.op("Abs"), [1 + bands // 100]], dtypes)
-    return total.equals(total) & (tallest.cut(-1, axis=1) < (10 * high or np.inf))
+    tallest, _ = spectra.graph.node("TopK", [spectra.op("Abs"), [1 + bands // 20]], dtypes)
+    return total.equals(total) & (tallest.cut(-1, axis=1) < ceiling)
 
 
 def _starts(spectra: Value, bands: int, least: float) -> dict[str, Value]:
     centred = spectra - spectra.row_sums() / bands
-    edges = np.unique(np.linspace(0, bands, _PAIRED_BANDS, endpoint=False).astype(int))
+    edges = np.unique(np.linspace(0, bands, PAIRED_BANDS, endpoint=False).astype(int))
     owners = np.searchsorted(edges, np.arange(bands), "right") - 1
     broad = (spectra @ np.eye(len(edges))[owners]).at_least(least)
     first, second = (broad.take(places, 1) for places in np.triu_indices(len(edges), 1))

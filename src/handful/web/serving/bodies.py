@@ -10,12 +10,13 @@ from starlette.datastructures import FormData
 
 from handful.data import delimited
 from handful.data.schema import LEADING, Schema
+from handful.data.signals import has_names
 from handful.data.table import Table, name_key
 from handful.data.wavelengths import spectra_down, with_spectra
 from handful.errors import HandfulError, listing, shorten
 from handful.store.tables import records
 from handful.web.serving.rows import Sent, sent_rows
-from handful.web.serving.uploads import Upload, folder_of, stored, unmasked
+from handful.web.serving.uploads import Upload, stored, unmasked
 
 _SHAPE = 'send {"rows": [{"column": value}]}'
 _TABLES = (".csv", ".tsv")
@@ -69,7 +70,7 @@ def _table(upload: Upload, schema: Schema) -> Table:
     except HandfulError as error:
         raise HandfulError(unmasked(str(error), [upload])) from error
     findings = [replace(each, message=unmasked(each.message, [upload])) for each in table.findings]
-    return replace(table, source=upload.name, folder=folder_of([]), findings=findings)
+    return replace(table, source=upload.name, files={}, findings=findings)
 
 
 def _table_of_readings(upload: Upload, schema: Schema) -> Table | None:
@@ -78,6 +79,6 @@ def _table_of_readings(upload: Upload, schema: Schema) -> Table | None:
         with suppress(HandfulError):
             table, form = _table(upload, schema), fields[0].form
             if fields[0].kind == "series":
-                return table if form["named"] and all(map(table.find, form["channels"])) else None
+                return table if has_names(form["channels"]) and all(map(table.find, form["channels"])) else None
             return table if with_spectra(table) is not table or spectra_down(table) else None
     return None

@@ -10,7 +10,7 @@ from handful.data.table import Table, Unreadable, name_key, objects
 from handful.errors import HandfulError, count, listing
 from handful.views import Array
 from handful.web.serving.readings import READINGS
-from handful.web.serving.uploads import Upload, folder_of
+from handful.web.serving.uploads import Upload
 
 MOST_ROWS = 1000
 _MADE_UP_NAMES = ("path", "input")
@@ -55,8 +55,8 @@ def sent_rows(rows: Sequence[Row], fields: Sequence[Field]) -> Sent:
         )
     uploads = {n: [cell for cell in row.values() if isinstance(cell, Upload)] for n, row in enumerate(rows, 1)}
     ids = objects([_id(row, uploads[number], number) for number, row in enumerate(keyed, 1)])
-    folder = folder_of(upload for own in uploads.values() for upload in own)
-    return Sent(Table("the request", columns, folder, decimal=".", ids=ids), uploads)
+    files = {str(upload.path): upload.path for own in uploads.values() for upload in own}
+    return Sent(Table("the request", columns, decimal=".", ids=ids, files=files), uploads)
 
 
 def _has_made_up_name(field: Field) -> bool:

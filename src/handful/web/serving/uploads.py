@@ -1,12 +1,10 @@
 """A request's files on disk: the only ones that its cells can lead to."""
 
-import os
 import re
 import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
 
 from starlette.datastructures import UploadFile
 
@@ -58,16 +56,3 @@ def unmasked(message: str, uploads: Iterable[Upload]) -> str:
     first = next(iter(names))
     any_upload = re.escape(str(Path(first).parent.parent / PREFIX)) + r"\w+.\d+(\.\w+)?"
     return re.sub(any_upload, lambda found: names.get(found[0], names[first]), message)
-
-
-def folder_of(uploads: Iterable[Upload]) -> Path:
-    """For `Table.folder`, through which every cell becomes a path. Cells that are none of these lead nowhere."""
-    return cast(Path, _OnlyUploads({str(upload.path): upload.path for upload in uploads}))
-
-
-@dataclass(frozen=True)
-class _OnlyUploads:
-    paths: dict[str, Path]
-
-    def __truediv__(self, cell: str) -> Path:
-        return self.paths.get(cell, Path(os.devnull, "nothing"))
