@@ -10,6 +10,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import mean
 
 Row = dict[str, str]
 PHOTOS = ["photos-coffee-leaves", "photos-steel-defects", "photos-flowers17"]
@@ -115,6 +116,10 @@ def table_rows(data: Path, name: str) -> list[Row]:
     answers = [str(math.log(float(row[label]))) if name == "ames" else row[label] for row in rows]
     inputs = [key for key in rows[0] if key not in (label, "Order", "PID")]
     return [{key: row[key] for key in inputs} | {"label": answer} for row, answer in zip(rows, answers, strict=True)]
+
+
+def accuracy(test: list[Row], answers: list[Row]) -> float:
+    return 100 * mean(row["label"] == answer["prediction"] for row, answer in zip(test, answers, strict=True))
 
 
 def print_row(*cells: object) -> None:

@@ -14,6 +14,7 @@ from harness import (
     PHOTOS,
     TEXTS,
     Row,
+    accuracy,
     arguments,
     draw,
     forget_features,
@@ -40,10 +41,6 @@ class Contest:
     score: Callable[[list[Row], list[Row]], float]
     peers: dict[str, list[str]]
     peer_draws: int
-
-
-def accuracy(test: list[Row], answers: list[Row]) -> float:
-    return 100 * mean(row["label"] == answer["prediction"] for row, answer in zip(test, answers, strict=True))
 
 
 def auc(test: list[Row], answers: list[Row]) -> float:

@@ -9,6 +9,7 @@ from harness import (
     HANDFUL,
     HERE,
     Row,
+    accuracy,
     arguments,
     forget_features,
     measure,
@@ -25,10 +26,6 @@ from handful.data.clips import Clip
 SOUNDS = {"audio-esc10": "fold", "audio-digits": "speaker"}
 WORDS = ("command", "colour", "preposition", "letter", "digit", "adverb")
 ASKED = ("Which {} does he say?", "What is the {} in this clip?")
-
-
-def accuracy(answers: Path, rows: list[Row]) -> float:
-    return 100 * np.mean([own["prediction"] == row["label"] for own, row in zip(read_rows(answers), rows, strict=True)])
 
 
 def sound(given: argparse.Namespace, work: Path) -> None:
@@ -58,10 +55,10 @@ def sound(given: argparse.Namespace, work: Path) -> None:
         ours = measure(
             [*HANDFUL, "fit", train, "-o", work / "model"], [*HANDFUL, "predict", work / "model", test, "-o", answers]
         )
-        timed = [f"{accuracy(answers, draws[0][1]):.1f}", f"{ours.seconds:.1f}", "", ""]
+        timed = [f"{accuracy(draws[0][1], read_rows(answers)):.1f}", f"{ours.seconds:.1f}", "", ""]
         if given.peer_seeds:
             theirs = measure([given.peers, HERE / "peers/stock_whisper.py", train, test, answers])
-            timed[2:] = f"{accuracy(answers, draws[0][1]):.1f}", f"{theirs.seconds:.1f}"
+            timed[2:] = f"{accuracy(draws[0][1], read_rows(answers)):.1f}", f"{theirs.seconds:.1f}"
         normal, quick = (
             np.array(
                 [100 * handful.fit(known, effort=effort).evaluate(new).metrics["accuracy"] for known, new in draws]

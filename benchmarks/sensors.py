@@ -71,8 +71,10 @@ def activity(given: argparse.Namespace, work: Path) -> None:
 def tuned_pls(known: np.ndarray, truth: np.ndarray, new: np.ndarray) -> np.ndarray:
     """Up to 25 components, chosen on five inner folds."""
 
+    most = min(25, len(known) * 4 // 5 - 2)
+
     def by_components(train: np.ndarray, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        model = PLSRegression(25, scale=False).fit(train, values)
+        model = PLSRegression(most, scale=False).fit(train, values)
         return np.cumsum(model.transform(rows) * model.y_loadings_[0], axis=1) + values.mean()
 
     folds = KFold(5, shuffle=True, random_state=0).split(known)

@@ -31,7 +31,7 @@ def examples(options, folder):
         return {"signal": known, "label": labels}, {
             "signal": [wave("slow", 90), wave("fast", 91, 900), wave("fast", 92, 20)]
         }
-    if "spectrum" in kinds:
+    if "spectrum" in kinds or options.get("head") == "cnn":
         return soils(40), soils(3, seed=1)
     if "audio" in kinds:
         new = [

@@ -21,6 +21,7 @@ from handful.errors import HandfulError, listing
 from handful.findings import Finding
 from handful.model import Model
 from handful.options import Options
+from handful.running import running
 from handful.store.features import FeatureRows, write_features
 from handful.tasks.labels import class_key, label_numbers, split_labels
 from handful.views import Array
@@ -45,7 +46,10 @@ def prepare(source: Any, label: Any, options: Options, model: Model | None = Non
         table, (schema, *_) = read_examples(source, label, options, needs_label=False)
     data, findings = bind(table, schema, labelled=bool(schema.one("label")), lenient=True)
     encoders = model.pipeline.encoders if model else unsupervised_encoders(data, options)
-    data = with_features(data, extractors_of(encoders))
+    for encoder in () if model else encoders:
+        encoder.pretrain([data])
+    with running(options.device):
+        data = with_features(data, extractors_of(encoders))
     if not data.usable.any():
         raise HandfulError(f"no row of {data.source} can be read: {data.errors[0]}; fix that")
     usable = data.take(data.usable)

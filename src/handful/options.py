@@ -37,6 +37,12 @@ class Options:
     words: int | Sequence[int] = ()
     merge: Names = ()
     oversize: int = 4
+    adapt: Names = ()
+    vae: bool = False
+    branches: int | Sequence[int] = ()
+    pretext: str | None = None
+    time_limit: float | None = None
+    device: str = "auto"
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -50,8 +56,18 @@ class Options:
             raise HandfulError("--oversize must be 2, 4 or 8")
         if not all(2 <= size <= limits.WORDS for size in self.dictionary_sizes):
             raise HandfulError(f"--words must be from 2 to {limits.WORDS:,}")
+        if self.pretext not in (None, "colourise", "colorize"):
+            raise HandfulError(f"there is no pretext task named {self.pretext!r}; choose colourise")
+        if not set(self.branch_counts) <= {2, 3} or (self.branches and not self.privileged):
+            raise HandfulError("--branches must be 2 or 3, and goes with --privileged")
+        if self.time_limit is not None and not self.time_limit > 0:
+            raise HandfulError("--time-limit must be a number of seconds above 0")
         if not 0 <= self.seed < 2**32:
             raise HandfulError("--seed must be from 0 to 4,294,967,295")
+
+    @property
+    def branch_counts(self) -> list[int]:
+        return [self.branches] if isinstance(self.branches, int) else list(dict.fromkeys(self.branches or [3, 2]))
 
     @property
     def span(self) -> tuple[float, float] | None:

@@ -1,5 +1,6 @@
 """Views: what encoders give and heads take."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -28,6 +29,10 @@ class View:
     """Whether the values are the square roots of a histogram."""
     output: int | None = None
     """The one class that this view serves, if not all."""
+    trusts: tuple[float, ...] = (0.4, 1.1)
+    """How strongly a head may start from `class_names`."""
+    channels: int = 0
+    """If the values are channels along some steps, end to end: how many."""
     altered: tuple[Array, ...] = ()
     """The same rows, as altered copies of the examples give them."""
 
@@ -35,6 +40,23 @@ class View:
         lengths = None if self.lengths is None else self.lengths[rows]
         altered = tuple(own[rows] for own in self.altered)
         return replace(self, values=self.values[rows], lengths=lengths, altered=altered)
+
+
+def stacked(matrices: Sequence[Matrix]) -> Matrix:
+    if isinstance(matrices[0], np.ndarray):
+        return np.vstack(matrices)
+    from scipy.sparse import vstack
+
+    return vstack(matrices, "csr")
+
+
+def principal_axes(centred: Array, number: int) -> tuple[Array, Array]:
+    """The standard deviations along up to so many leading axes, and those axes; the strongest last."""
+    wide = len(centred) < centred.shape[1]
+    values, vectors = np.linalg.eigh(centred @ centred.T if wide else centred.T @ centred)
+    kept = np.flatnonzero(values > max(500 * np.finfo(values.dtype).eps * values[-1], 1e-30))[-number:]
+    axes = centred.T @ vectors[:, kept] / np.sqrt(values[kept]) if wide else vectors[:, kept]
+    return np.sqrt(values[kept] / len(centred)), axes
 
 
 def unit_rows(values: Array) -> Array:

@@ -11,7 +11,7 @@ from scipy.signal import savgol_filter
 
 import handful
 from handful import HandfulError
-from handful.encoders.spectra import _filters
+from handful.encoders.spectra import filters
 
 
 @pytest.fixture(scope="module")
@@ -155,7 +155,7 @@ def test_repeated_spectra_share_a_fold():
 @pytest.mark.parametrize("order", [1, 2])
 def test_derivatives_agree_with_scipy(order):
     values = np.random.default_rng(0).normal(size=100)
-    ours, theirs = values @ _filters(np.arange(100.0), order, 0.11), savgol_filter(values, 11, 2, order)
+    ours, theirs = values @ filters(np.arange(100.0), order, 0.11), savgol_filter(values, 11, 2, order)
     np.testing.assert_allclose(ours / np.linalg.norm(ours), theirs / np.linalg.norm(theirs), atol=1e-9)
 
 

@@ -2,9 +2,9 @@ import numpy as np
 from samples import photos, probabilities
 
 import handful
-from handful.heads.altered import WithAltered
 from handful.heads.base import Folds, Problem
 from handful.heads.ridge import LinearRidge
+from handful.heads.widened import WithAltered
 from handful.views import View
 
 

@@ -79,6 +79,26 @@ def fit(
     words: opt.Words = None,
     merge: opt.Merge = None,
     oversize: opt.Oversize = Options.oversize,
+    start_from: Annotated[
+        Path | None, Option(metavar="MODEL", help="Adapt this earlier model with the new labels.")
+    ] = None,
+    pairs: Annotated[
+        str | None, Option(metavar="DATA", help="The same samples, by id, from the earlier model's instrument.")
+    ] = None,
+    unlabelled: Annotated[
+        str | None, Option(metavar="DATA", help="Examples from the domain where the model will be used.")
+    ] = None,
+    adapt: Annotated[
+        list[str] | None, Option(metavar="NAME", help="To those: auto, none, coral, transport or dan. Repeatable.")
+    ] = None,
+    vae: Annotated[bool, Option("--vae", help="Also plot both domains in a VAE's latent space.")] = False,
+    privileged: Annotated[
+        list[str] | None, Option(metavar="COL", help="An input that exists only in training. Repeatable.")
+    ] = None,
+    branches: Annotated[list[int] | None, Option(metavar="N", help="For that, 2 or 3; else both are tried.")] = None,
+    pretext: Annotated[str | None, Option(metavar="TASK", help="colourise: pretrain a network on your photos.")] = None,
+    time_limit: Annotated[float | None, Option(metavar="SECONDS", help="Stop training networks by then.")] = None,
+    device: opt.Device = Options.device,
     seed: opt.Seed = Options.seed,
     json: opt.Json = False,
 ) -> None:
@@ -86,6 +106,8 @@ def fit(
     from handful.model.folder import check_destination
 
     check_destination(output)
+    if start_from and output.exists() and start_from.exists() and output.samefile(start_from):
+        raise HandfulError(f"{output} is an input and would be overwritten; give -o another name")
     model = handful.fit(**_given(context))
     model.save(output)
     _tell_fit(model, output, sys.stderr if json else sys.stdout)
@@ -166,6 +188,7 @@ def predict(
     keep_unfamiliar: Annotated[
         bool, Option("--keep-unfamiliar", help="In a map, answer for unfamiliar pixels too.")
     ] = False,
+    device: opt.Device = Options.device,
     json: opt.Json = False,
 ) -> None:
     """Answer for new examples, a row each; or map an ENVI cube."""
@@ -190,7 +213,11 @@ def predict(
         protect_inputs(output, map(Path, inputs or ()))
     loaded = handful.load(model)
     answers = loaded.answers(
-        _examples(loaded, inputs, text), probabilities=probabilities, min_confidence=min_confidence, window=window
+        _examples(loaded, inputs, text),
+        probabilities=probabilities,
+        min_confidence=min_confidence,
+        window=window,
+        device=device,
     )
     if output:
         write_table(output, answers.columns)
@@ -339,6 +366,7 @@ def encode(
     effort: opt.Effort = Options.effort,
     encoder: opt.Encoder = None,
     words: opt.Words = None,
+    device: opt.Device = Options.device,
     seed: opt.Seed = Options.seed,
 ) -> None:
     """Write the features of examples, for other tools."""

@@ -28,7 +28,7 @@ Series = Annotated[
 Window = Annotated[str | None, Option(metavar="LENGTH", help="Cut recordings into windows: 150 (rows), 3s, 500ms.")]
 Bands = Annotated[str | None, Option(metavar="LOW-HIGH", help="Use only these wavelengths, such as 400-2450.")]
 Task = Annotated[str | None, Option(metavar="NAME", help="classify or regress, if the labels mislead.")]
-Effort = Annotated[str, Option(metavar="LEVEL", help="quick (no download), normal or best.")]
+Effort = Annotated[str, Option(metavar="LEVEL", help="quick (no download), normal, or best (also fine-tunes).")]
 Encoder = Annotated[
     list[str] | None,
     Option(
@@ -40,7 +40,7 @@ Encoder = Annotated[
     ),
 ]
 Head = Annotated[
-    list[str] | None, Option(metavar="NAME", help="kernel (the default), ridge, pls or svm. Repeat to compare.")
+    list[str] | None, Option(metavar="NAME", help="kernel (the default), ridge, pls, svm or cnn. Repeat to compare.")
 ]
 Test = Annotated[str | None, Option(metavar="DATA", help="Other labelled data, scored once.")]
 MaxTokens = Annotated[int, Option(metavar="N", help="How much of each text a network reads.")]
@@ -50,4 +50,5 @@ Merge = Annotated[
     Option(metavar="HOW", help="Merge them by the labels: none, all, connected, per-concept. Repeatable."),
 ]
 Oversize = Annotated[int, Option(metavar="N", help="Merge from a dictionary 2, 4 or 8 times as large.")]
+Device = Annotated[str, Option(metavar="NAME", help="auto, cpu or cuda. A GPU needs the [train] extra.")]
 Seed = Annotated[int, Option(metavar="N", help="For what is drawn at random.")]

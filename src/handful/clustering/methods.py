@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from handful.encoders.ngrams import folded
+from handful.encoders.ngrams import side_by_side
 from handful.validation.folds import components
-from handful.views import Array, View, squared_distances, unit_rows
+from handful.views import Array, View, principal_axes, squared_distances, unit_rows
 
 _SAMPLE = 1200
 _BANDWIDTHS = np.geomspace(0.3, 4, 12).tolist()
@@ -16,13 +16,10 @@ _LEAST_SEPARATION = 0.17
 
 def reduced(views: Sequence[View], dimensions: int, seed: int) -> Array:
     """The leading principal components of all views together. Density means little in more than a few dimensions."""
-    blocks = [(view.values if isinstance(view.values, np.ndarray) else folded(view.values, 2048)) for view in views]
-    points = np.hstack(
-        [(block - block.mean(axis=0)) * view.weight**0.5 for block, view in zip(blocks, views, strict=True)]
-    )
-    sample = points[np.random.default_rng(seed).permutation(len(points))[:1000]]
-    strengths, vectors = np.linalg.eigh(sample @ sample.T)
-    points = points @ unit_rows(vectors[:, -dimensions:].T @ sample)[strengths[-dimensions:] >= 1e-6 * strengths[-1]].T
+    points = side_by_side(views)
+    points -= points.mean(axis=0)
+    points = points @ principal_axes(points[np.random.default_rng(seed).permutation(len(points))[:1000]], dimensions)[1]
+    points = points if points.size else np.zeros((len(points), 1))
     # In a network's space, how far out an example lies says how clear it is, and only its direction what it is.
     return (unit_rows(points) if any(view.values.dtype == np.float32 for view in views) else points).astype(np.float32)
 

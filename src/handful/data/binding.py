@@ -122,15 +122,19 @@ def _with_roles(data: Dataset, table: Table, parser: "_Parser") -> Dataset:
     if (label := place("label", "label", "labels")) is None:
         name = data.schema.having("label")[0].name
         raise HandfulError(f"{table.source} has no labels; add the column {name}, or sort files into a folder a class")
-    groups, splits, time = cells(place("group")), cells(table.find("split")), place("time")
+    group, splits, time = place("group"), cells(table.find("split")), place("time")
     return replace(
         data,
         labels=cells(label),
-        groups=None if groups is None else objects([_category(group) for group in groups]),
+        groups=None if group is None else group_names(table.columns[group]),
         splits=None if splits is None else objects([split.lower() for split in splits]),
         times=None if time is None else parser.parse(data.schema.having("time")[0], time),
         decimal=parser.decimal,
     )
+
+
+def group_names(column: Array) -> Array:
+    return objects([_category(tidy(cell)) for cell in strings(column)])
 
 
 class _Parser:
@@ -215,3 +219,11 @@ def _category(cell: str) -> str:
     if is_blank(cell) and cell.lower() != "none":
         return ""
     return (cell.lstrip("0") or "0") if cell.isdigit() else straighten(tidy(cell)).casefold()
+
+
+def with_privileged(data: Dataset, table: Table) -> Dataset:
+    """If the table, which `data` was bound from, has those columns."""
+    fields = tuple(replace(field, role="input") for field in data.schema.having("privileged"))
+    if not fields or not all(table.find(field.name) for field in fields):
+        return data
+    return replace(data, privileged=bind(replace(table, settled=True), Schema(fields), labelled=False, lenient=True)[0])

@@ -93,7 +93,7 @@ def conform_spectra(name: str, column: Array, form: SpectrumForm, source: str, t
         if 2 * len(inverted) > len(rows_):
             raise HandfulError(f"{source} seems to hold {INVERTED}")
         result.errors[inverted] = f"{name} seems to be {INVERTED}"
-    if (blanks := np.isnan(result.values[rows_])).any():
+    if (blanks := np.delete(np.isnan(result.values[rows_]), list(form.spared), axis=1)).any():
         what = (
             f"Filled up to {count(int(blanks.sum(axis=1).max()), 'missing band')} of {name} from the training spectra"
         )

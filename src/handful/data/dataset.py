@@ -37,6 +37,8 @@ class Dataset:
     """If the examples are windows: where each lies in its recording, which its id names."""
     decimal: str | None = None
     """The decimal mark suggested for the labels."""
+    privileged: "Dataset | None" = None
+    """The same rows, with the columns that exist only in training as their inputs."""
     features: dict[tuple[str, str], Features] = field(default_factory=dict)
     """What has been extracted so far, by column and extractor."""
 
@@ -77,7 +79,8 @@ class Dataset:
 
         own = pick({name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)})
         features = {key: pick(arrays) for key, arrays in self.features.items()}
-        return replace(self, inputs=pick(self.inputs), features=features, **own)  # type: ignore[arg-type]
+        privileged = None if self.privileged is None else self.privileged.take(rows)
+        return replace(self, inputs=pick(self.inputs), features=features, privileged=privileged, **own)  # type: ignore[arg-type]
 
     def name_rows(self, rows: Array | list[Any], most: int = 4) -> str:
         """For a message: by id where rows have one, else by number."""

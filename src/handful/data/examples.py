@@ -12,10 +12,13 @@ from handful.data.table import Table
 from handful.options import Options, as_list
 
 
-def read_examples(source: Any, label: Any, options: Options, *, needs_label: bool = True) -> tuple[Table, list[Schema]]:
+def read_examples(
+    source: Any, label: Any, options: Options, *, needs_label: bool = True, usual_labels: Sequence[str] = ()
+) -> tuple[Table, list[Schema]]:
     """A row an example, and a schema for each label. `label` is None, one name, several, or the labels themselves."""
     named = [name for option in (options.use, options.group, options.time, options.series) for name in as_list(option)]
-    table, labels = read_labelled(source, label, [*COMMON_NAMES, *named])
+    table, labels = read_labelled(source, label, [*COMMON_NAMES, *named, *usual_labels])
+    labels = labels or list(filter(None, map(table.find, usual_labels)))
     table, arrangement, options = arranged(table, labels, options)
 
     def schema_for(own: str | None, others: Sequence[str]) -> Schema:

@@ -43,6 +43,8 @@ def infer_schema(table: Table, label: str | None, options: Options, *, needs_lab
 
     if clash := used & (ignored | set(roles)):
         raise HandfulError(f"--use names {listing(clash)}, which is the label or ignored; leave it out")
+    for name in named_columns(table, as_list(options.privileged), "--privileged"):
+        assign(name, "privileged")
     if options.time:
         assign(time := table.require(options.time, "--time"), "time")
         if kinds[time] not in ("date", "number"):
@@ -72,9 +74,9 @@ def infer_schema(table: Table, label: str | None, options: Options, *, needs_lab
         raise HandfulError(f"{table.source} has nothing to learn from ({why}); add a column, or name one with --use")
 
     def field(name: str, role: Role) -> Field:
-        dated = kinds[name] == "date" and role in ("input", "time")
+        dated = kinds[name] == "date" and role in ("input", "privileged", "time")
         day_first = is_day_first(f"{table.source}, column {name}", strings(table.columns[name])) if dated else None
-        form = form_of(kinds[name], table.columns[name], options.span) if role == "input" else {}
+        form = form_of(kinds[name], table.columns[name], options.span) if role in ("input", "privileged") else {}
         return Field(name, kinds[name], role, unused.get(name, "") if role == "unused" else "", day_first, form)
 
     fields = [field(name, roles.get(name, "unused" if name in unused else "input")) for name in table.columns]

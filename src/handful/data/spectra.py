@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import ClassVar, Self
 
@@ -13,7 +13,7 @@ from handful.views import Array
 
 _MISSING_END, _MISSING_IN_ALL = 0.05, 0.3
 """The shares of a model's bands that a spectrum may lack."""
-_WIDEST_STEP = 4
+_WIDEST_STEP, _LEAST_SHARED = 4, 0.2
 _FRACTION, _MOST_ABSORBANCE, _FAR = 1.2, 4, 25
 
 
@@ -53,6 +53,8 @@ class SpectrumForm:
     """The median training spectrum."""
     high: float
     """The highest values of a typical training spectrum; 0 if they vary so much that no scale can be told."""
+    spared: Sequence[int] = ()
+    """Bands that are never asked for, as the instrument that the model was adapted to lacks them."""
 
     @classmethod
     def of(cls, spectra: Sequence[Spectrum], span: tuple[float, float] | None) -> Self:
@@ -75,9 +77,16 @@ class SpectrumForm:
     def axis(self) -> Axis:
         return Axis(tuple(self.bands.tolist()), self.unit)
 
+    def within(self, axis: Axis) -> Self:
+        """For an instrument with these bands, if they cover a good part of ours."""
+        given = np.array(axis.bands)
+        given = 1e7 / given if axis.unit and self.unit and axis.unit != self.unit else given
+        lacking = np.isnan(_interpolation(given, self.bands)[0])
+        return replace(self, spared=np.flatnonzero(lacking).tolist()) if lacking.mean() < 1 - _LEAST_SHARED else self
+
     def resampling(self, axis: Axis) -> Array:
         """[their band, our band]: a column of NaN where they have nothing near."""
-        return _resampling(axis, self.axis)
+        return _resampling(axis, self.axis, tuple(self.spared))
 
     def resampled(self, values: Array, axis: Axis) -> Array:
         """[row, band], with NaN where nothing is known."""
@@ -127,7 +136,7 @@ class SpectrumForm:
         )
 
     def too_gappy(self, values: Array) -> Array:
-        return np.isnan(values).mean(axis=1) > _MISSING_IN_ALL
+        return np.delete(np.isnan(values), list(self.spared), axis=1).mean(axis=1) > _MISSING_IN_ALL
 
 
 def _usual_height(values: Array) -> float:
@@ -140,16 +149,17 @@ def _highs(values: Array) -> Array:
 
 
 @lru_cache(maxsize=4)
-def _resampling(theirs: Axis, ours: Axis) -> Array:
+def _resampling(theirs: Axis, ours: Axis, spared: tuple[int, ...]) -> Array:
     given, wanted = np.array(theirs.bands), np.array(ours.bands)
     readings = [given, 1e7 / np.maximum(given, 1e-9)]
     if theirs.unit and ours.unit:
         readings = [readings[theirs.unit != ours.unit]]
     for bands in readings:
-        beyond = max(np.mean(wanted < bands.min() - 1e-6), np.mean(wanted > bands.max() + 1e-6))
+        needed = np.delete(wanted, list(spared))
+        beyond = max(np.mean(needed < bands.min() - 1e-6), np.mean(needed > bands.max() + 1e-6))
         if beyond <= _MISSING_END and len(set(bands)) > 1:
             weights = _interpolation(bands, wanted)
-            if np.isnan(weights[0]).mean() <= _MISSING_IN_ALL:
+            if np.delete(np.isnan(weights[0]), list(spared)).mean() <= _MISSING_IN_ALL:
                 return weights
     raise HandfulError(
         f"the spectra have {len(given):,} bands from {theirs.span}, too few for the model's {ours.span}; "

@@ -21,7 +21,7 @@ Assess = Callable[[Callable[[Array], list[View]]], float]
 class Extractor(ABC):
     """The slow part of an encoder. It sees items alone, so its results are cached and computed in parallel."""
 
-    batch: ClassVar[int] = 1
+    batch = 1
 
     @property
     @abstractmethod
@@ -32,8 +32,8 @@ class Extractor(ABC):
     def extract(self, items: Sequence[Any]) -> list[Features]:
         """Named arrays for each item: a text, a decoded image, or `Media`."""
 
-    def warm_up(self) -> None:  # noqa: B027
-        """Load what `extract` needs. Called only if the cache leaves something to do."""
+    def warm_up(self, items: int = 0) -> None:  # noqa: B027
+        """Load what `extract` needs for about so many items. Called only if the cache leaves something to do."""
 
     def cool_down(self) -> None:  # noqa: B027
         """Give that memory back. Called after a job so long that loading again is nothing beside it."""
@@ -50,6 +50,8 @@ class Encoder(ABC):
     licence = "Apache-2.0"
     supervised = False
     """Whether the views depend on what `taught` learns."""
+    trains = False
+    """Whether `taught` trains a network."""
     relative = False
     """Whether even its `portable` features depend on the rows seen in `fit`."""
 
@@ -78,6 +80,9 @@ class Encoder(ABC):
 
     @abstractmethod
     def encode(self, data: Dataset) -> list[View]: ...
+
+    def pretrain(self, parts: Sequence[Dataset]) -> None:  # noqa: B027
+        """Learn from these rows, labelled or not, before anything is extracted."""
 
     def taught(self, data: Dataset, truth: Array, rows: Array) -> Self:
         """A copy that has also learned from the labels of these rows. Called anew for each fold if `supervised`."""

@@ -26,6 +26,8 @@ ENCODERS: Registry[type[Encoder]] = Registry(
     {
         "dinov2-small": _IMAGE_NETWORK,
         "resnet-50": _IMAGE_NETWORK,
+        "colourised": "handful.encoders.colourised:Colourised",
+        "random-resnet": "handful.encoders.colourised:RandomResidual",
         "pixels": "handful.encoders.pixels:Pixels",
         "texture": "handful.encoders.texture:Texture",
         "visual-words": "handful.encoders.visual_words.encoder:VisualWords",
@@ -45,6 +47,7 @@ ENCODERS: Registry[type[Encoder]] = Registry(
         "quantiles": "handful.encoders.series.quantiles:Quantiles",
         "band-powers": "handful.encoders.series.bands:BandPowers",
         "pretreatments": "handful.encoders.spectra:Pretreatments",
+        "bands": "handful.encoders.bands:Bands",
         "table": "handful.encoders.table:TableEncoder",
     },
 )
@@ -66,6 +69,8 @@ def lineups(data: Dataset, options: Options) -> list[Lineup]:
         name == "visual-words" for each in found for name, _ in each.members
     ):
         raise HandfulError("--words and --merge are for photos as visual words; add --encoder visual-words")
+    if options.pretext and not any(name == "colourised" for each in found for name, _ in each.members):
+        raise HandfulError("--pretext is for photos, through the encoder colourised; name that too, or leave it out")
     return found
 
 
@@ -102,12 +107,15 @@ class _Defaults(NamedTuple):
     usual: list[str]
     reserve: list[str] = []  # noqa: RUF012
     fewer: list[list[str]] = []  # noqa: RUF012
-    """Parts of the usual ones, which cost nothing more to try and less to keep."""
+    """Others that are always tried: mostly parts of the usual ones, which cost less to keep."""
 
 
 def _defaults(field: Field, data: Dataset, options: Options) -> _Defaults:
     quick, items = options.effort == "quick", data.inputs[field.name]
     match field.kind:
+        case "image" if options.pretext:
+            pretrained = ["pixels", "texture"] if quick else ["dinov2-small"]
+            return _Defaults([*pretrained, "colourised"], fewer=[pretrained, ["colourised"], ["random-resnet"]])
         case "image":
             return (
                 _Defaults(["visual-words", "texture", "pixels"])

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -77,10 +78,11 @@ class _Job:
         todo = [(digest, row) for digest, row in rows.items() if any(_key(e, digest) not in self.done for e in needed)]
         # Texts of like length share a batch, so that little of it is padding.
         todo.sort(key=lambda pair: -len(item) if isinstance(item := self.items[pair[1]], str) else pair[1])
-        size = min(max(each.batch for each in needed), -(-len(todo) // WORKERS))
-        batches = [todo[start : start + size] for start in range(0, len(todo), size)]
         with progress.step(title, len(todo)) as advance:
-            list(pool.map(lambda each: each.warm_up(), needed))
+            for warming in [pool.submit(copy_context().run, each.warm_up, len(todo)) for each in needed]:
+                warming.result()
+            size = min(max(each.batch for each in needed), -(-len(todo) // WORKERS))
+            batches = [todo[start : start + size] for start in range(0, len(todo), size)]
             unsaved: dict[bytes, Features] = {}
             for batch, entries in zip(
                 batches, pool.map(lambda batch: self._extract(needed, batch), batches), strict=True
@@ -93,18 +95,16 @@ class _Job:
                 advance(len(batch))
 
     def _extract(self, extractors: list[Extractor], batch: list[tuple[bytes, int]]) -> dict[bytes, Features]:
-        loaded = {}
+        ready = {}
         for digest, row in batch:
             try:
-                loaded[digest] = _loaded(self.items[row])
+                ready[digest] = loaded(self.items[row])
             except HandfulError as error:
                 self.errors[row] = str(error)
         entries: dict[bytes, Features] = {}
         try:
             for each in extractors:
-                if items := {
-                    key: own for digest, own in loaded.items() if (key := _key(each, digest)) not in self.done
-                }:
+                if items := {key: own for digest, own in ready.items() if (key := _key(each, digest)) not in self.done}:
                     entries.update(zip(items, each.extract(list(items.values())), strict=True))
         except HandfulError as error:
             if not isinstance(self.items[batch[0][1]], Clip):
@@ -113,7 +113,7 @@ class _Job:
         return entries
 
 
-def _loaded(item: Any) -> Any:
+def loaded(item: Any) -> Any:
     return item if isinstance(item, str) else Media(item) if isinstance(item, Clip) else load_image(item)
 
 

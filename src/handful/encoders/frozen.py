@@ -1,17 +1,36 @@
 """What the encoders built on a frozen network share."""
 
-from collections.abc import Sequence
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, Self
 
+import numpy as np
+
+from handful.data.dataset import Features
 from handful.data.schema import Field
 from handful.encoders.base import VectorEncoder
 from handful.encoders.network import Network
 from handful.encoders.pretrained import prepared
 from handful.options import Options
+from handful.running import this_run
 from handful.store.archive import File
+from handful.views import Array
+
+_WORTH_A_GPU = 8000  # milliseconds on the processor
+
+
+class Batch(NamedTuple):
+    places: Array
+    """For each piece, the item that it is part of."""
+    shares: Array
+    inputs: dict[str, Array]
 
 
 class FrozenEncoder(VectorEncoder):
+    batch_sizes: ClassVar[tuple[int, int]] = (1, 1)
+    """On the processor, and on a GPU."""
+    tuned = False
     graph: File
     weights: File
     source: str
@@ -29,16 +48,57 @@ class FrozenEncoder(VectorEncoder):
     def _identity(self) -> str:
         return repr([self.graph.digest, self.weights.digest, list(self.shares), *self._preparation()])
 
+    @abstractmethod
     def _preparation(self) -> list[object]:
         """All that decides how an item becomes the network's input."""
-        raise NotImplementedError
+
+    @abstractmethod
+    def batches(self, items: Sequence[Any]) -> Iterator[Batch]:
+        """The items as the network takes them."""
+
+    def bulk(self, item: Any) -> float:
+        """Items of like bulk make good batches."""
+        return 0
+
+    def extract(self, items: Sequence[Any]) -> list[Features]:
+        sums: list[Features] = [{} for _ in items]
+        for batch in self.batches(items):
+            for name, values in self._network(**batch.inputs).items():
+                for place, share, vector in zip(batch.places, batch.shares, values, strict=True):
+                    sums[place][name] = sums[place].get(name, 0) + vector * np.float32(share)
+        return [{name: vector.astype(np.float16) for name, vector in views.items()} for views in sums]
 
     @cached_property
-    def _network(self) -> Network:
+    def _network(self) -> Any:
         return Network(self.graph, self.weights, list(self.shares))
 
-    def warm_up(self) -> None:
+    def warm_up(self, items: int = 0) -> None:
+        if this_run().on_gpu(worthwhile=items * self.cost > _WORTH_A_GPU) and not self._on_gpu:
+            self.run_in_torch("cuda")
         self._network.compile()
+
+    def run_in_torch(self, device: str) -> None:
+        """Until `cool_down`."""
+        from handful.training.graph import TorchGraph
+
+        self._network = TorchGraph.of(self.graph, self.weights, list(self.shares), device)
+
+    @property
+    def _on_gpu(self) -> bool:
+        return getattr(vars(self).get("_network"), "device", "") == "cuda"
+
+    @property
+    def batch(self) -> int:  # type: ignore[override]
+        return self.batch_sizes[self._on_gpu]
 
     def cool_down(self) -> None:
         vars(self).pop("_network", None)
+
+    def with_weights(self, weights: File) -> Self:
+        tuned = self.restore(self.fields, self.state() | {"weights": weights})
+        tuned.tuned = True
+        return tuned
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} (fine-tuned)" if self.tuned else self.name

@@ -1,13 +1,13 @@
 """Photos through a frozen network."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from PIL import Image
 
-from handful.data.dataset import Features
 from handful.data.images import DECODING
-from handful.encoders.frozen import FrozenEncoder
+from handful.encoders.frozen import Batch, FrozenEncoder
+from handful.views import Array
 
 MOST_OBLONG = 4.0
 
@@ -17,15 +17,20 @@ class ImageNetwork(FrozenEncoder):
 
     kinds = ("image",)
     curvature = 0.3
+    batch_sizes = (1, 64)
     side: int
     step: int
 
     def _preparation(self) -> list[object]:
         return [DECODING, self.side, self.step]
 
-    def extract(self, items: Sequence[Image.Image]) -> list[Features]:
-        outputs = (self._network(pixels=np.asarray(self._resized(image))[None]) for image in items)
-        return [{name: values[0].astype(np.float16) for name, values in output.items()} for output in outputs]
+    def batches(self, items: Sequence[Image.Image]) -> Iterator[Batch]:
+        alike: dict[tuple[int, ...], dict[int, Array]] = {}
+        for place, image in enumerate(items):
+            pixels = np.asarray(self._resized(image))
+            alike.setdefault(pixels.shape, {})[place] = pixels
+        for own in alike.values():
+            yield Batch(np.array(list(own)), np.ones(len(own)), {"pixels": np.stack(list(own.values()))})
 
     def _resized(self, image: Image.Image) -> Image.Image:
         size = (self.side, self.side)

@@ -16,14 +16,15 @@ from handful.workers import WORKERS
 class Network:
     """An ONNX graph whose weights are inputs, filled and pruned to `outputs` on first use. Safe across threads."""
 
-    def __init__(self, graph: File, weights: File, outputs: list[str]) -> None:
-        self.graph, self.weights, self.outputs = graph, weights, outputs
+    def __init__(self, graph: File, weights: File, outputs: list[str], exact: bool = False) -> None:
+        """`exact` keeps full precision, which costs a small network nothing."""
+        self.graph, self.weights, self.outputs, self.exact = graph, weights, outputs, exact
         self._compiled: Any = None
         self._lock = threading.Lock()
         self._idle: list[Any] = []
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Network, (self.graph, self.weights, self.outputs)
+        return Network, (self.graph, self.weights, self.outputs, self.exact)
 
     def compile(self) -> Any:
         with self._lock:
@@ -31,7 +32,8 @@ class Network:
                 import openvino as ov
 
                 try:
-                    settings = {"NUM_STREAMS": WORKERS, "ENABLE_CPU_PINNING": False}
+                    settings: dict[str, Any] = {"NUM_STREAMS": WORKERS, "ENABLE_CPU_PINNING": False}
+                    settings |= {"INFERENCE_PRECISION_HINT": "f32"} if self.exact else {}
                     self._compiled = ov.Core().compile_model(self._filled(), "CPU", settings)
                 except HandfulError:
                     raise

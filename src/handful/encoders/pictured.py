@@ -39,8 +39,8 @@ class _Pictured(VectorEncoder):
     def identity(self) -> str:
         return f"{type(self).__name__} 1 {DECODING} {self._inner.identity}"
 
-    def warm_up(self) -> None:
-        self._inner.warm_up()
+    def warm_up(self, items: int = 0) -> None:
+        self._inner.warm_up(round(items * self.cost / self._inner.cost))
 
     def cool_down(self) -> None:
         self._inner.cool_down()

@@ -7,10 +7,9 @@ import numpy as np
 
 from handful.data.dataset import Dataset
 from handful.encoders.base import Encoder
-from handful.views import Array, View, squared_lengths
+from handful.views import Array, View, principal_axes, squared_lengths
 
 _COMPONENTS = 40
-_MOST_POINTS = 400
 PAIRED_BANDS = 24
 _FLOOR = 0.2
 _MOST_ROWS = 3000
@@ -40,12 +39,8 @@ PRETREATMENTS = {
 }
 
 
-class Pretreatments(Encoder):
-    """Each view keeps its leading principal components, with their strengths partly evened out.
-
-    Brightness would otherwise drown the faint absorptions that tell of composition. A derivative and the components
-    make one matrix, which is what lets a cube of a million spectra through in seconds.
-    """
+class SpectrumEncoder(Encoder):
+    """What the encoders of spectra share: filling in bands, and undoing another instrument."""
 
     kinds = ("spectrum",)
     cost = 0.02
@@ -54,38 +49,37 @@ class Pretreatments(Encoder):
     def fit(self, data: Dataset) -> None:
         spectra = data.inputs[self.column][:: 1 + len(data) // _MOST_ROWS]
         self.mean = np.ma.masked_invalid(spectra).mean(axis=0).filled(self.fields[0].form["typical"])
-        strengths, axes = _principal(np.nan_to_num(spectra - self.mean))
+        strengths, axes = principal_axes(np.nan_to_num(spectra - self.mean), _COMPONENTS)
         self.loadings = axes * strengths
-        spectra = self._filled(spectra)
-        self.least = max(float(np.abs(spectra).mean()) / 50, 1e-30)
-        starts = dict(self._starts(spectra))
-        self.projections = {}
-        for name, (start, _, order, window, linear) in PRETREATMENTS.items():
-            centre = starts[start].mean(axis=0)
-            bands = self.fields[0].form["bands"] if start != "pairs" else np.arange(len(centre))
-            filters = _filters(bands, order, window)
-            treated = (starts[start] - centre) @ filters
-            deviations = treated.std(axis=0)
-            gains = 1 / (deviations + _FLOOR * deviations.mean() + 1e-30)
-            strengths, axes = _principal(treated * gains)
-            evening = strengths ** (0 if linear else -0.5)
-            matrix = (filters * gains) @ axes * (evening / (np.linalg.norm(strengths * evening) or 1))
-            self.projections[name] = [matrix, centre @ matrix]
+        self.least = max(float(np.abs(self._filled(spectra)).mean()) / 50, 1e-30)
+        self.transfer: list[Array] = []
 
-    def encode(self, data: Dataset) -> list[View]:
-        """In the precision of the spectra."""
+    def prepared(self, data: Dataset) -> Array:
         spectra = self._filled(data.inputs[self.column])
-        starts, views = dict(self._starts(spectra)), []
-        for name, (matrix, centre) in self.projections.items():
-            start, weight, _, _, linear = PRETREATMENTS[name]
-            values = starts[start] @ matrix.astype(spectra.dtype) - centre.astype(spectra.dtype)
-            # Reined in, or one odd spectrum would get an absurd answer.
-            squares = squared_lengths(values)
-            lengths = np.sqrt(np.maximum(1, squares / HARD_LIMIT**2) if linear else 1 + squares / SOFT_LIMIT**2)
-            views.append(View(name, values / lengths[:, None], weight, 0 if linear else _CURVATURE, lengths=lengths))
-        return views
+        if not self.transfer:
+            return spectra
+        offset, axes, corrections = (own.astype(spectra.dtype) for own in self.transfer)
+        return spectra + offset + spectra @ axes @ corrections
 
-    def _starts(self, spectra: Array) -> Iterator[tuple[str, Array]]:
+    def standardise(self, new: Dataset, old: Dataset) -> None:
+        """Make spectra like `new` read as `old`: by their mean difference, and a ridge fit chosen by leave-one-out."""
+        ours = self._filled(new.inputs[self.column])
+        gaps, centred = self.prepared(old) - ours, ours - ours.mean(axis=0)
+        strengths, axes = principal_axes(centred, _COMPONENTS)
+        basis = centred @ axes / (strengths * len(ours) ** 0.5)
+        along, slopes = basis.T @ gaps, filters(self.fields[0].form["bands"], 1, 0.033)
+
+        def misfit(kept: Array) -> float:
+            """In slopes, as a model hardly minds the level."""
+            residuals = (gaps - gaps.mean(axis=0) - basis * kept @ along) @ slopes
+            return float(np.sum(squared_lengths(residuals) / (1 - 1 / len(ours) - basis**2 @ kept) ** 2))
+
+        penalties = strengths.max(initial=0) ** 2 * np.logspace(-6, 2, 9)
+        kept = min((strengths**2 / (strengths**2 + penalty) for penalty in penalties), key=misfit)
+        corrections = along * (kept / (strengths * len(ours) ** 0.5))[:, None]
+        self.transfer = [gaps.mean(axis=0) - ours.mean(axis=0) @ axes @ corrections, axes, corrections]
+
+    def starts(self, spectra: Array) -> Iterator[tuple[str, Array]]:
         yield "values", spectra
         yield "log", -np.log10(np.maximum(spectra, self.least))
         centred = spectra - spectra.mean(axis=1, keepdims=True)
@@ -118,23 +112,51 @@ class Pretreatments(Encoder):
         return spectra
 
 
-def _principal(centred: Array) -> tuple[Array, Array]:
-    """The standard deviations along the leading axes, and those axes."""
-    wide = len(centred) < centred.shape[1]
-    values, vectors = np.linalg.eigh(centred @ centred.T if wide else centred.T @ centred)
-    kept = np.flatnonzero(values > max(1e-13 * values[-1], 1e-200))[-_COMPONENTS:]
-    axes = centred.T @ vectors[:, kept] / np.sqrt(values[kept]) if wide else vectors[:, kept]
-    return np.sqrt(values[kept] / len(centred)), axes
+class Pretreatments(SpectrumEncoder):
+    """Each view keeps its leading principal components, with their strengths partly evened out.
+
+    Brightness would otherwise drown the faint absorptions that tell of composition. A derivative and the components
+    make one matrix, which is what lets a cube of a million spectra through in seconds.
+    """
+
+    def fit(self, data: Dataset) -> None:
+        super().fit(data)
+        starts = dict(self.starts(self.prepared(data.take(slice(None, None, 1 + len(data) // _MOST_ROWS)))))
+        self.projections = {}
+        for name, (start, _, order, window, linear) in PRETREATMENTS.items():
+            centre = starts[start].mean(axis=0)
+            bands = self.fields[0].form["bands"] if start != "pairs" else np.arange(len(centre))
+            smoothing = filters(bands, order, window)
+            treated = (starts[start] - centre) @ smoothing
+            deviations = treated.std(axis=0)
+            gains = 1 / (deviations + _FLOOR * deviations.mean() + 1e-30)
+            strengths, axes = principal_axes(treated * gains, _COMPONENTS)
+            evening = strengths ** (0 if linear else -0.5)
+            matrix = (smoothing * gains) @ axes * (evening / (np.linalg.norm(strengths * evening) or 1))
+            self.projections[name] = [matrix, centre @ matrix]
+
+    def encode(self, data: Dataset) -> list[View]:
+        """In the precision of the spectra."""
+        spectra = self.prepared(data)
+        starts, views = dict(self.starts(spectra)), []
+        for name, (matrix, centre) in self.projections.items():
+            start, weight, _, _, linear = PRETREATMENTS[name]
+            values = starts[start] @ matrix.astype(spectra.dtype) - centre.astype(spectra.dtype)
+            # Reined in, or one odd spectrum would get an absurd answer.
+            squares = squared_lengths(values)
+            lengths = np.sqrt(np.maximum(1, squares / HARD_LIMIT**2) if linear else 1 + squares / SOFT_LIMIT**2)
+            views.append(View(name, values / lengths[:, None], weight, 0 if linear else _CURVATURE, lengths=lengths))
+        return views
 
 
-def _filters(bands: Array, order: int, window: float) -> Array:
+def filters(bands: Array, order: int, window: float, points: int = 400) -> Array:
     """[band, point]: Savitzky and Golay's parabolas, fitted by wavelength, so that bands may be spaced unevenly."""
-    step = -(-len(bands) // _MOST_POINTS)
+    step = -(-len(bands) // points)
     if not order:
         return (np.arange(len(bands))[:, None] // step == np.arange(-(-len(bands) // step))).astype(float)
     width, centres = min(len(bands), max(5, round(window * len(bands)) | 1)), np.arange(0, len(bands), step)
     places = np.clip(centres - width // 2, 0, len(bands) - width)[:, None] + np.arange(width)
     offsets = (bands[places] - bands[centres, None]) / (np.ptp(bands) / len(bands))
-    filters = np.zeros((len(bands), len(centres)))
-    filters[places, np.arange(len(centres))[:, None]] = np.linalg.pinv(offsets[..., None] ** np.arange(3))[:, order]
-    return filters
+    weights = np.zeros((len(bands), len(centres)))
+    weights[places, np.arange(len(centres))[:, None]] = np.linalg.pinv(offsets[..., None] ** np.arange(3))[:, order]
+    return weights

@@ -11,14 +11,14 @@ from handful.data.dataset import Dataset, Features
 from handful.data.schema import Field
 from handful.data.table import objects
 from handful.encoders.extraction import with_features
-from handful.encoders.frozen import FrozenEncoder
+from handful.encoders.frozen import Batch, FrozenEncoder
 from handful.errors import count
 from handful.findings import Finding
 from handful.options import Options
 from handful.store.archive import File
 from handful.views import View, unit_rows
 
-_BATCH_TOKENS = 768
+_BATCH_TOKENS = (768, 32_768)  # on the processor, within its cache; and on a GPU
 _UNKNOWN_TOKENS = ("[UNK]", "<unk>")
 
 
@@ -27,7 +27,7 @@ class TextNetwork(FrozenEncoder):
 
     kinds = ("text",)
     curvature = 1.0
-    batch = 128
+    batch_sizes = (128, 512)
     tokenizer: File
     prefix: str
     window: int
@@ -53,33 +53,38 @@ class TextNetwork(FrozenEncoder):
         prefix = self._tokenizer.encode(self.prefix.strip(), add_special_tokens=False).ids
         return marked.ids[: words[0]] + prefix, marked.ids[words[-1] + 1 :]
 
-    def warm_up(self) -> None:
+    def warm_up(self, items: int = 0) -> None:
         _ = self.frame
-        super().warm_up()
+        super().warm_up(items)
+
+    def _tokens(self, text: str) -> list[int]:
+        return self._tokenizer.encode(text.removeprefix(self.prefix), add_special_tokens=False).ids
+
+    def bulk(self, item: str) -> float:
+        return len(item)
 
     def extract(self, items: Sequence[str]) -> list[Features]:
-        before, after = self.frame
-        room = self.window - len(before) - len(after)
-        unknown = {self._tokenizer.token_to_id(token) for token in _UNKNOWN_TOKENS}
-        windows, counts = [], []
-        for place, text in enumerate(items):
-            ids = self._tokenizer.encode(text.removeprefix(self.prefix), add_special_tokens=False).ids
-            counts.append(np.array([len(ids), sum(map(unknown.__contains__, ids))], np.int32))
-            ids = ids[: self.max_tokens]
-            starts = range(0, max(1, len(ids)), room)
-            windows += [(place, before + ids[start : start + room] + after or [0]) for start in starts]
+        unknown, tokens = (
+            {self._tokenizer.token_to_id(token) for token in _UNKNOWN_TOKENS},
+            list(map(self._tokens, items)),
+        )
+        counts = (np.array([len(ids), sum(map(unknown.__contains__, ids))], np.int32) for ids in tokens)
+        return [views | {"tokens": own} for views, own in zip(super().extract(tokens), counts, strict=True)]
 
+    def batches(self, items: Sequence[str | list[int]]) -> Iterator[Batch]:
+        """Of texts, or of their tokens."""
+        before, after = self.frame
+        room, windows = self.window - len(before) - len(after), []
+        for place, item in enumerate(items):
+            ids = (self._tokens(item) if isinstance(item, str) else item)[: self.max_tokens]
+            windows += [(place, before + ids[at : at + room] + after or [0]) for at in range(0, max(1, len(ids)), room)]
         totals = np.bincount([place for place, _ in windows], [len(ids) for _, ids in windows])
-        sums: list[Features] = [{} for _ in items]
-        for batch in _batches(windows):
-            mask = np.arange(len(batch[0][1])) < np.array([[len(ids)] for _, ids in batch])
+        for batch in _batches(windows, _BATCH_TOKENS[self._on_gpu]):
+            places, lengths = np.array([(place, len(ids)) for place, ids in batch]).T
+            mask = np.arange(lengths[0]) < lengths[:, None]
             tokens = np.zeros(mask.shape, np.int64)
             tokens[mask] = [token for _, ids in batch for token in ids]
-            for name, values in self._network(tokens=tokens, mask=mask.astype(np.int64)).items():
-                for (place, ids), vector in zip(batch, values, strict=True):
-                    sums[place][name] = sums[place].get(name, 0) + vector * np.float32(len(ids) / totals[place])
-        halves = ({name: vector.astype(np.float16) for name, vector in views.items()} for views in sums)
-        return [views | {"tokens": tokens} for views, tokens in zip(halves, counts, strict=True)]
+            yield Batch(places, lengths / totals[places], {"tokens": tokens, "mask": mask.astype(np.int64)})
 
     def with_class_names(self, views: list[View], names: Sequence[str]) -> list[View]:
         texts, blank = objects(names), objects([""] * len(names))
@@ -105,11 +110,11 @@ class TextNetwork(FrozenEncoder):
         return found
 
 
-def _batches(windows: list[tuple[int, list[int]]]) -> Iterator[list[tuple[int, list[int]]]]:
-    """Longest first, each within a budget of tokens that stays in the processor's cache."""
+def _batches(windows: list[tuple[int, list[int]]], budget: int) -> Iterator[list[tuple[int, list[int]]]]:
+    """Longest first, each within a budget of tokens."""
     windows = sorted(windows, key=lambda window: -len(window[1]))
     start = 0
     while start < len(windows):
-        size = max(1, _BATCH_TOKENS // len(windows[start][1]))
+        size = max(1, budget // len(windows[start][1]))
         yield windows[start : start + size]
         start += size

@@ -6,6 +6,7 @@ from PIL import Image, ImageEnhance, ImageOps
 
 from handful.data.dataset import Dataset
 from handful.data.images import load_image
+from handful.data.signals import Signal, stretched
 from handful.data.table import objects
 
 
@@ -21,9 +22,18 @@ def _turned(image: Image.Image) -> Image.Image:
 ALTERATIONS = {"reframed": _reframed, "turned": _turned}
 
 
+def _shifted(signal: Signal) -> Signal:
+    return replace(signal, values=stretched(signal.values[:, len(signal) // 8 :], len(signal)))
+
+
 def altered(data: Dataset, name: str) -> Dataset:
-    """With every photo altered, and nothing extracted yet."""
+    """With every photo and series altered."""
     inputs = dict(data.inputs)
     for field in data.schema.inputs("image"):
         inputs[field.name] = objects([ALTERATIONS[name](load_image(item)) for item in inputs[field.name]])
-    return replace(data, inputs=inputs, features={})
+    for field in data.schema.inputs("series"):
+        inputs[field.name] = objects([_shifted(signal) for signal in inputs[field.name]])
+    unchanged = {field.name for field in data.schema.inputs()} - {field.name for field in data.schema.inputs("image")}
+    return replace(
+        data, inputs=inputs, features={key: own for key, own in data.features.items() if key[0] in unchanged}
+    )

@@ -1,19 +1,23 @@
 """Reading the data, and setting aside the rows that must not be learned from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from handful.checks.rows import left_out
-from handful.data.binding import bind
+from handful.data.arranging import rearranged
+from handful.data.binding import bind, group_names, with_privileged
 from handful.data.dataset import Dataset
 from handful.data.examples import read_examples
+from handful.data.roles import LABEL_NAMES
 from handful.data.schema import CLIPS, TEST_SPLITS, TRAINING_SPLITS, Schema
 from handful.data.sources import read_table
 from handful.data.table import Table
 from handful.errors import HandfulError
 from handful.findings import Finding
+from handful.fitting.starting import Start
+from handful.model import Model
 from handful.options import Options
 from handful.tasks import choose_task
 from handful.tasks.base import Task
@@ -28,17 +32,60 @@ class Intake:
     ordered: bool
     """Whether the order of the rows is the user's own, and not that of a listing of class folders."""
     findings: list[Finding]
+    spare: Dataset | None = None
+    """The training rows that have no label."""
+    start: Start | None = None
+    target: Dataset | None = None
+    """The rows of `--unlabelled`."""
 
 
-def take_in(source: Any, label: Any, test: Any, options: Options) -> list[Intake]:
+@dataclass(frozen=True)
+class Sources:
+    """The data that `fit` is given."""
+
+    data: Any
+    label: Any = None
+    test: Any = None
+    unlabelled: Any = None
+    start_from: Model | None = None
+    pairs: Any = None
+
+
+def take_in(sources: Sources, options: Options) -> list[Intake]:
     """One for each label."""
-    table, schemas = read_examples(source, label, options)
-    tested = None if test is None else read_table(test, schemas[0].names(), labelled=True)
-    return [_for_label(table, schema, tested, options) for schema in schemas]
+    earlier = sources.start_from
+    table, schemas = read_examples(sources.data, sources.label, options, usual_labels=earlier.labels if earlier else ())
+    test, unlabelled = (
+        None if source is None else read_table(source, schemas[0].names(), labelled=True)
+        for source in (sources.test, sources.unlabelled)
+    )
+    intakes = []
+    for schema in schemas:
+        start = Start(earlier, schema.having("label")[0].name) if earlier else None
+        schema = start.schema(schema, table) if start else schema
+        if start and sources.pairs is not None:
+            start.pair(sources.pairs, table, schema)
+        intake = _for_label(table, schema, test, options, start)
+        intakes.append(_with_target(intake, unlabelled) if unlabelled else intake)
+    return intakes
 
 
-def _for_label(table: Table, schema: Schema, test: Table | None, options: Options) -> Intake:
+def _with_target(intake: Intake, table: Table) -> Intake:
+    """Its labels, if it has any, are dropped unread."""
+    schema = intake.train.schema
+    labels = set(map(table.find, [intake.train.label_name, *LABEL_NAMES]))
+    table = rearranged(
+        table.having({name: own for name, own in table.columns.items() if name not in labels}), schema, labelled=True
+    )
+    target, findings = bind(table, schema, labelled=False)
+    if (group := schema.one("group")) and (name := table.find(group.name)):
+        target = replace(target, groups=group_names(table.columns[name]))
+    return replace(intake, target=with_privileged(target, table), findings=intake.findings + findings)
+
+
+def _for_label(table: Table, schema: Schema, test: Table | None, options: Options, start: Start | None) -> Intake:
     data, findings = bind(table, schema, labelled=True, lenient=True)
+    data = with_privileged(data, table)
 
     held = None
     if schema.one("split"):
@@ -53,11 +100,16 @@ def _for_label(table: Table, schema: Schema, test: Table | None, options: Option
         held, noted = bind(test, schema, labelled=True)
         findings += noted
 
-    task = choose_task(data, options.task, classes_declared=table.listed_files or data.label_name in table.categories)
+    task = (
+        start.task_type(data)
+        if start
+        else choose_task(data, options.task, classes_declared=table.listed_files or data.label_name in table.categories)
+    )
     if not (labelled := task.labelled(data)).any():
         raise HandfulError(f"{data.source}: {data.label_name} is empty in every training row; label some")
-    findings += left_out(data, ~labelled, f"without a label in {data.label_name}", "Label them to have them used.")
-    data = data.take(labelled)
+    if not (options.privileged or options.pretext):  # which learn from those too
+        findings += left_out(data, ~labelled, f"without a label in {data.label_name}", "Label them to have them used.")
+    data, spare = data.take(labelled), None if labelled.all() else data.take(~labelled)
     if held is not None and test is None and not task.labelled(held).any():
         findings += left_out(held, held.rows > 0, "marked test but without a label", "Label them to have them scored.")
         held = None
@@ -65,7 +117,7 @@ def _for_label(table: Table, schema: Schema, test: Table | None, options: Option
         findings += left_out(data, np.isnan(data.times), "without a time", "Fill it in to have them used.")
         data = data.take(~np.isnan(data.times))
     ordered = not table.listed_files and not data.schema.inputs("series") and not _filed_by_class(data)
-    return Intake(data, held, task, table.dialect, ordered, findings)
+    return Intake(data, held, task, table.dialect, ordered, findings, spare, start)
 
 
 def _filed_by_class(data: Dataset) -> bool:

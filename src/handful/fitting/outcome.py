@@ -1,6 +1,7 @@
 """What a search came to: the winner, its honest held-out outputs, and what else there is to tell."""
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from handful.data.dataset import Dataset
 from handful.figures import Figure
-from handful.fitting.search import Attempt
+from handful.fitting.attempts import Attempt
 from handful.heads.base import Folds
 from handful.report.record import Ranked
 from handful.tasks.base import Task
@@ -24,7 +25,8 @@ _COMPARED_ROWS = 1200
 class Outcome:
     """Making one calibrates the task."""
 
-    def __init__(self, attempts: list[Attempt], task: Task, truth: Array) -> None:
+    def __init__(self, attempts: list[Attempt], task: Task, truth: Array, calibrated: Task | None = None) -> None:
+        """`calibrated` is an earlier task whose calibration stands, as these rows lack some of its classes."""
         self.attempts, self.task, self.truth = attempts, task, truth
         trials = [attempt.trial for attempt in attempts]
         self.chosen = attempts[winner(trials)]
@@ -32,6 +34,8 @@ class Outcome:
         self.scored = self.folds.scored & task.scorable(truth, self.folds.units)
         held_out = honest_scores(trials)[self.scored]
         task.calibrate(truth[self.scored], held_out, self.chosen.coding)
+        if calibrated:
+            vars(task).update({key: own for key, own in calibrated.state().items() if key not in ("classes", "shares")})
         self.outputs = task.outputs(held_out)
         shortfall = self.folds.shortfall(task.strata(truth))
         self.scores = task.score(truth[self.scored], self.outputs, self.folds.units[self.scored], shortfall)
@@ -43,13 +47,15 @@ class Outcome:
         return self._measure(self.scored, scores[self.scored])
 
     def curve(self) -> LearningCurve | None:
+        if self.chosen.trained:
+            return None
         strata, estimate = self.task.strata(self.truth), self.scores.headline.value
         return learning_curve(self.trial, strata, self._measure, self.task.metric, estimate)
 
     def random_split(self) -> float | None:
         """What ignoring groups, copies and time would have scored, if that is noticeably better."""
         folds, metric, estimate = self.folds, self.task.metric, self.scores.headline.value
-        if not folds.forward and folds.units.max() + 1 > 0.95 * len(self.truth):
+        if self.chosen.trained or (not folds.forward and folds.units.max() + 1 > 0.95 * len(self.truth)):
             return None
         # On a sample of whole units, the gap between the two ways is about the same.
         order = np.random.default_rng(self.trial.problem.seed).permutation(folds.units.max() + 1)
@@ -67,9 +73,13 @@ class Outcome:
         margin = 0.02 if metric.scale == "share" else 0.03 * estimate
         return value if metric.better(value, estimate) and abs(value - estimate) > margin else None
 
-    def ranking(self) -> list[Ranked]:
-        ranked = sorted(self.attempts, key=lambda attempt: attempt.trial.demerit)
-        return [Ranked(each.name, self._held_out(each.trial.nested[0]), each.trial.cost) for each in ranked]
+    def ranking(self, also_ran: Sequence[Attempt]) -> list[Ranked]:
+        def ranked(attempts: Sequence[Attempt], suffix: str) -> Iterator[Ranked]:
+            for each in sorted(attempts, key=lambda attempt: attempt.trial.demerit):
+                rows = self.scored & each.trial.problem.folds.scored
+                yield Ranked(each.name + suffix, self._measure(rows, each.trial.nested[0][rows]), each.trial.cost)
+
+        return [*ranked(self.attempts, ""), *ranked(also_ran, " (on the networks' folds)")]
 
     def candidates(self) -> list[Ranked]:
         leading = sorted(zip(self.trial.shares.tolist(), self.trial.candidates, strict=True), key=lambda pair: -pair[0])

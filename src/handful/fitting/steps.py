@@ -1,5 +1,6 @@
 """`fit` and `check`."""
 
+import os
 from dataclasses import replace
 from typing import Any, get_args
 
@@ -16,54 +17,109 @@ from handful.data.dataset import Dataset
 from handful.encoders.extraction import extractors_of, with_features
 from handful.errors import HandfulError, count
 from handful.explaining.wavelengths import telling_wavelengths
+from handful.extras import require_extra
 from handful.findings import Finding, FindingKind
+from handful.fitting.attempts import Workbench
+from handful.fitting.challenges import Contest, challenged
+from handful.fitting.domains import Domains
 from handful.fitting.folding import folds_for
-from handful.fitting.intake import Intake, take_in
+from handful.fitting.intake import Intake, Sources, take_in
 from handful.fitting.outcome import Outcome
 from handful.fitting.search import Search
-from handful.model import Model
+from handful.fitting.starting import Start, inherited, spelled
+from handful.heads.widened import WithMemory
+from handful.model import Model, load
 from handful.model.evaluation import evaluate
+from handful.model.memory import Memory
 from handful.model.pipeline import Pipeline
 from handful.options import Options
-from handful.report.record import Record
+from handful.report.record import Adaptation, Record
+from handful.running import running, this_run
 from handful.validation.familiarity import Familiarity
 from handful.views import Array
 
 
-def fit(data: Any, label: Any = None, *, test: Any = None, **options: Any) -> Model:
+def fit(
+    data: Any,
+    label: Any = None,
+    *,
+    test: Any = None,
+    unlabelled: Any = None,
+    start_from: Model | str | os.PathLike[str] | None = None,
+    pairs: Any = None,
+    **options: Any,
+) -> Model:
     """Learn a model from a folder, a table's path, a frame, a list or an array.
 
     `label` names the label column or several, or holds the labels. `test` is other labelled data, scored once. The
-    `options` are those of the command.
+    other arguments and the `options` are those of the command.
     """
-    settings = Options(**options)
-    return Model.of([_fit_label(intake, settings) for intake in take_in(data, label, test, settings)])
+    earlier = start_from if start_from is None or isinstance(start_from, Model) else load(start_from)
+    sources, settings = Sources(data, label, test, unlabelled, earlier, pairs), Options(**options)
+    _check_combination(sources, settings)
+    settings = inherited(settings, earlier) if earlier else settings
+    with running(settings.device, settings.time_limit):
+        return Model.of([_fit_label(intake, settings) for intake in take_in(sources, settings)])
+
+
+def check(data: Any, label: Any = None, **options: Any) -> list[Finding]:
+    """What is wrong with the data, most serious first. It takes the arguments of `fit`, and stores nothing."""
+    return fit(data, label, **options).findings
+
+
+def _check_combination(sources: Sources, options: Options) -> None:
+    if (options.adapt or options.vae) and sources.unlabelled is None:
+        raise HandfulError("--adapt and --vae need examples of the other domain; give them with --unlabelled")
+    if sources.pairs is not None and not sources.start_from:
+        raise HandfulError("--pairs ties a new instrument to an earlier model; add --start-from")
+    if sources.unlabelled is not None and sources.start_from:
+        raise HandfulError("--start-from adapts by the new labels; leave out --unlabelled")
+    if options.privileged and options.adapt:
+        raise HandfulError("with --privileged, unlabelled rows serve as pairs; leave out --adapt")
+    if options.merge and (options.privileged or sources.unlabelled is not None):
+        raise HandfulError("merged visual words cannot be adapted; leave out --merge")
+    if options.effort == "best" or options.privileged:
+        require_extra("train", "--privileged" if options.privileged else "--effort best")
 
 
 def _fit_label(intake: Intake, settings: Options) -> Model:
+    start, others = intake.start, [part for part in (intake.spare, intake.target) if part]
+    make_task = start.task if start else intake.task
     _require_rows(intake.train)
-    intake.task(intake.train.take(intake.train.usable))  # labels that will not do are refused before the slow part
-    search = Search(intake.train, settings, intake.task)
-    train = with_features(intake.train, extractors_of(search.certain_encoders()) + survey_extractors(intake.train))
+    make_task(intake.train.take(intake.train.usable))  # labels that will not do are refused before the slow part
+    search = None if start else Search(intake.train, settings, intake.task)
+    encoders = search.certain_encoders() if search else start.encoders if start else []
+    for encoder in encoders if search else ():
+        encoder.pretrain([intake.train, *others])
+    train = with_features(intake.train, extractors_of(encoders) + survey_extractors(intake.train))
     _require_rows(train)
-    intake, train = replace(intake, findings=intake.findings + unreadable(train)), train.take(train.usable)
+    findings, train = intake.findings + unreadable(train), train.take(train.usable)
 
-    task = intake.task(train)
+    task = make_task(train)
     truth = task.truth(train)
     copies, families = Copies.among(train)
     folds, noted = folds_for(train, families, task, truth)
-    intake = replace(intake, findings=intake.findings + noted)
-    train, attempts = search.run(train, task, truth, folds)
+    bench = Workbench(train, task, truth, folds, settings.seed)
+    domains = Domains(intake.target, settings) if intake.target and not settings.privileged else None
+    if search:
+        contest = challenged(search.run(bench, domains), bench, settings, others, domains)
+    elif start:
+        contest = Contest(start.attempts(bench, settings), [])
     with progress.step("Validating"):
-        outcome = Outcome(attempts, task, truth)
-        pipeline = _finish(outcome, train, copies)
-    record = _record(intake, train, families, outcome, pipeline)
+        outcome = Outcome(contest.attempts, task, truth, start.standing_calibration(task, truth) if start else None)
+        pipeline = _finish(outcome, bench.data, copies, start)
+    findings += noted + _cut_short()
+    adaptation = domains.outcome(outcome.chosen) if domains else None
+    record = _record(replace(intake, findings=findings), bench.data, families, outcome, pipeline, contest, adaptation)
     return Model(pipeline, record.scores, record.test, record.chosen, record)
 
 
-def check(data: Any, label: Any = None, *, test: Any = None, **options: Any) -> list[Finding]:
-    """What is wrong with the data, most serious first. It takes the arguments of `fit`, and stores nothing."""
-    return fit(data, label, test=test, **options).findings
+def _cut_short() -> list[Finding]:
+    what = "was stopped early, by the time limit or by Ctrl-C, and its best weights so far were used"
+    return [
+        Finding("skipped", f"{title} {what}. Allow more time for a fairer trial.")
+        for title in sorted(this_run().cut_short)
+    ]
 
 
 def _require_rows(data: Dataset) -> None:
@@ -74,12 +130,20 @@ def _require_rows(data: Dataset) -> None:
         )
 
 
-def _finish(outcome: Outcome, train: Dataset, copies: Copies) -> Pipeline:
+def _finish(outcome: Outcome, train: Dataset, copies: Copies, start: Start | None) -> Pipeline:
     chosen, trial = outcome.chosen, outcome.trial
-    familiarity = Familiarity.fit(trial.problem, outcome.task.doubt(trial.nested[0]))
-    distances = np.full(len(train), np.nan)
-    distances[Familiarity.sample(trial.problem)] = familiarity.usual_distances
-    truth, distances = outcome.truth[outcome.scored], distances[outcome.scored]
+    for encoder in chosen.encoders:
+        if getattr(encoder, "tuned", False) and (extractor := encoder.extractor()):
+            extractor.cool_down()  # from here on it runs as the stored model will
+    problem, doubts = trial.problem, outcome.task.doubt(trial.nested[0])
+    if isinstance(trial.head, WithMemory):  # the earlier rows stay familiar
+        problem = trial.head.widened(problem)
+        doubts = np.resize(doubts, len(problem))
+    familiarity = Familiarity.fit(problem, doubts)
+    distances = np.full(len(problem), np.nan)
+    distances[Familiarity.sample(problem)] = familiarity.usual_distances
+    truth, distances = outcome.truth[outcome.scored], distances[: len(train)][outcome.scored]
+    labels = train.required_labels if outcome.task.classes else spelled(outcome.truth)
     known = ~np.isnan(distances)
     outcome.task.calibrate_distance(truth[known], outcome.outputs[known], distances[known])
     return Pipeline(
@@ -93,12 +157,24 @@ def _finish(outcome: Outcome, train: Dataset, copies: Copies) -> Pipeline:
         copies=copies,
         profile=Profile.of(train),
         associations=associations(chosen.encoders, train, outcome.truth, outcome.task.classes),
+        stages=chosen.stages,
+        memory=Memory.of(
+            chosen.plain_views, labels.tolist(), start.pipeline.memory if start else None, trial.problem.seed
+        ),
     )
 
 
-def _record(intake: Intake, train: Dataset, families: Array, outcome: Outcome, pipeline: Pipeline) -> Record:
+def _record(
+    intake: Intake,
+    train: Dataset,
+    families: Array,
+    outcome: Outcome,
+    pipeline: Pipeline,
+    contest: Contest,
+    adaptation: Adaptation | None,
+) -> Record:
     task, truth = outcome.task, outcome.truth
-    validated = replace(train, features={}).take(outcome.scored)
+    validated = replace(train, features={}, privileged=None).take(outcome.scored)
     suspicion = task.suspicion(truth[outcome.scored], outcome.outputs)
     evaluation = evaluate(pipeline, intake.test, train) if intake.test else None
     findings = [
@@ -125,7 +201,7 @@ def _record(intake: Intake, train: Dataset, families: Array, outcome: Outcome, p
         test=evaluation.scores if evaluation else None,
         random_split=outcome.random_split(),
         curve=outcome.curve(),
-        ranking=outcome.ranking(),
+        ranking=outcome.ranking(contest.also_ran),
         candidates=outcome.candidates(),
         views=outcome.view_shares(),
         encoder_figures=[
@@ -134,5 +210,6 @@ def _record(intake: Intake, train: Dataset, families: Array, outcome: Outcome, p
             *outcome.encoder_figures(train),
         ],
         wavelengths=[name for names, _ in telling for name in names],
+        adaptation=adaptation,
         findings=sorted(findings, key=lambda finding: get_args(FindingKind).index(finding.kind)),
     )

@@ -11,6 +11,8 @@ import numpy as np
 from handful.store.archive import State
 from handful.views import Array, View
 
+_LONG_TRAINING = 1500  # rows
+
 
 @dataclass(frozen=True)
 class Folds:
@@ -32,7 +34,7 @@ class Folds:
     def shortfall(self, strata: Array) -> float:
         """The share of its own stratum that goes when a typical row's unit is held out."""
         if self.splits is not None and not self.forward:
-            return 1 / len(self.splits)
+            return float(self.splits[:, 1].mean())
         cells = np.unique(self.units * (strata.max() + 1) + strata, return_inverse=True)[1]
         return float(np.mean(np.minimum(np.bincount(cells)[cells] / np.bincount(strata)[strata], 0.5)))
 
@@ -59,6 +61,15 @@ class Folds:
         order = np.lexsort([np.random.default_rng(seed).random(len(first)), kinds])
         tests = (np.argsort(order) % number)[self.units] == np.arange(min(number, len(first)))[:, None]
         return Folds(self.units, np.stack([~tests, tests], axis=1))
+
+    def for_networks(self, targets: Array, seed: int) -> "Folds":
+        """Three folds or, where training is long, one of them."""
+        folds = self.few(targets, seed, 3)
+        return (
+            replace(folds, splits=folds.splits[-1:])
+            if len(targets) > _LONG_TRAINING and folds.splits is not None
+            else folds
+        )
 
 
 @dataclass(frozen=True)
@@ -133,6 +144,10 @@ class Predictor(ABC):
 class Head(ABC):
     refits: ClassVar[bool] = False
     """Whether each held-out score takes a fit of its own, so that the folds should be few."""
+    trains: ClassVar[bool] = False
+    """Whether that is the training of a network."""
+    encoder: ClassVar[str] = ""
+    """The one encoder whose views it reads, if it does not take any."""
 
     @abstractmethod
     def search(self, problem: Problem, like: Candidate | None = None) -> list[Candidate]:

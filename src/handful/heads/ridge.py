@@ -17,7 +17,6 @@ FULL_SEARCH_ROWS = 700
 """Past this, views are weighed on a sample of this size, and only the penalty is chosen on all rows."""
 MOST_LANDMARKS = 2500
 _TILT = 0.6
-_NAME_STRENGTHS = (0.4, 1.1)
 _PENALTIES = (0.03, 0.2, 1.0, 5.0)
 _TABLE_PENALTIES = (1e-6, 1e-3, 0.01, 0.04, 0.15, 0.4, 1.0, 2.5, 8.0)  # a table may be nearly free of noise
 _BLOCK = 512
@@ -46,7 +45,7 @@ class KernelRidge(Head):
             return self._try(problem, {like.name: setting.mixture}, [setting.penalty], [setting.name_strength])
         precise = any(view.values.dtype == np.float64 for view in problem.views)
         penalties = _TABLE_PENALTIES if precise else _PENALTIES
-        strengths = _NAME_STRENGTHS if any(view.class_names is not None for view in problem.views) else (0.0,)
+        strengths = next((view.trusts for view in problem.views if view.class_names is not None), (0.0,))
         mixtures = dict(self._mixtures(problem.views))
         if len(problem) > FULL_SEARCH_ROWS:
             sample = problem.take(_spread_sample(problem, FULL_SEARCH_ROWS))
@@ -86,7 +85,7 @@ class KernelRidge(Head):
                 held_out = eigenbasis.held_out(rest, penalties, problem.folds)
                 held_out += start
                 for penalty, scores in zip(penalties, held_out, strict=True):
-                    title = f"{name}, penalty {penalty:g}" + (f", class names {strength:g}" if strength else "")
+                    title = f"{name}, penalty {penalty:g}" + (f", head start {strength:g}" if strength else "")
                     setting = _Setting(mixture, penalty, strength, *eigenbasis.solve(rest, penalty))
                     candidates.append(Candidate(title, scores, shares, setting))
         return candidates

@@ -22,6 +22,7 @@ from handful.model.folder import check_destination, reading_model, report_path, 
 from handful.model.pipeline import Pipeline
 from handful.model.several import side_by_side
 from handful.report.record import Record
+from handful.running import running
 from handful.store.archive import State
 from handful.validation.intervals import Score, Scores
 from handful.version import __version__
@@ -103,11 +104,14 @@ class Model:
         probabilities: bool = False,
         min_confidence: float | None = None,
         window: str | float | None = None,
+        device: str = "auto",
     ) -> "pl.DataFrame":
         """One row for each input, in order. A string is a path: give texts in a list."""
         import polars as pl
 
-        columns = self.answers(data, probabilities=probabilities, min_confidence=min_confidence, window=window).columns
+        columns = self.answers(
+            data, probabilities=probabilities, min_confidence=min_confidence, window=window, device=device
+        ).columns
         worded = {"prediction" + f"({label})" * bool(self._others) for label in self.labels if self[label].classes}
         texts = [name for name in columns if name in ("id", "error", *worded) or name.startswith("plausible")]
         texts += [name for name in ("start", "end") if any(isinstance(cell, str) for cell in columns.get(name, ()))]
@@ -122,6 +126,7 @@ class Model:
         min_confidence: float | None = None,
         window: str | float | None = None,
         cached: bool = True,
+        device: str = "auto",
     ) -> Answers:
         """As `predict`, but in plain lists and with findings. Unless `cached`, no features are left on disk."""
         schema = self.pipeline.schema
@@ -129,7 +134,8 @@ class Model:
         dataset, findings = bind(
             table, schema if window is None else with_window(schema, table, window), labelled=False
         )
-        each = [answer(member.pipeline, dataset, probabilities, min_confidence, cached) for member in self.members]
+        with running(device):
+            each = [answer(member.pipeline, dataset, probabilities, min_confidence, cached) for member in self.members]
         answers = side_by_side(self.labels, each)
         return replace(answers, findings=findings + answers.findings)
 

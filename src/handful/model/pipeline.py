@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from handful.adapt.base import Stage, through
+from handful.adapt.earlier import restore_stages, store_stages
 from handful.checks.associations import Association
 from handful.checks.copies import Copies
 from handful.checks.shift import Profile
@@ -15,9 +17,9 @@ from handful.encoders.catalogue import restore_encoder, store_encoder
 from handful.encoders.extraction import extractors_of, with_features
 from handful.encoders.questions import together
 from handful.findings import Finding
-from handful.heads import HEADS
+from handful.heads import restore_predictor, store_predictor
 from handful.heads.base import Predictor
-from handful.heads.each_class import Ensemble, ForEachClass
+from handful.model.memory import Memory
 from handful.store.archive import State
 from handful.tasks import TASKS
 from handful.tasks.base import Task
@@ -47,12 +49,16 @@ class Pipeline:
     copies: Copies
     profile: Profile
     associations: list[Association]
+    stages: Sequence[Stage]
+    memory: Memory
 
     def with_features(self, data: Dataset, *, cached: bool = True) -> Dataset:
         return with_features(data, extractors_of(self.encoders), cached=cached)
 
     def views(self, data: Dataset) -> list[View]:
-        return together(self.schema, [(encoder, encoder.encode(data)) for encoder in self.encoders])
+        return through(
+            self.stages, together(self.schema, [(encoder, encoder.encode(data)) for encoder in self.encoders])
+        )
 
     def scores(self, views: Sequence[View]) -> Array:
         return self.task.decode(self.predictor.scores(views), self.coding)
@@ -80,11 +86,9 @@ class Pipeline:
             "parts": {
                 "task": {"kind": self.task.key, "coding": self.coding, "state": self.task.state()},
                 "encoders": [store_encoder(encoder) for encoder in self.encoders],
-                "head": {
-                    "kind": self.head,
-                    "for_each_class": isinstance(self.predictor, Ensemble),
-                    "state": self.predictor.state(),
-                },
+                "stages": store_stages(self.stages),
+                "head": store_predictor(self.head, self.predictor),
+                "memory": vars(self.memory),
                 "familiarity": vars(self.familiarity),
                 "copies": vars(self.copies),
                 "profile": vars(self.profile),
@@ -97,16 +101,17 @@ class Pipeline:
         schema = Schema.restore(state["columns"], state["arrangement"])
         parts = state["parts"]
         task, head = parts["task"], parts["head"]
-        learner = HEADS[head["kind"]]()
         return cls(
             schema,
             TASKS[task["kind"]].restore(task["state"]),
             [restore_encoder(stored, schema) for stored in parts["encoders"]],
             head["kind"],
-            (ForEachClass(learner) if head["for_each_class"] else learner).restore(head["state"]),
+            restore_predictor(head),
             task["coding"],
             Familiarity(**parts["familiarity"]),
             Copies(**parts["copies"]),
             Profile(**parts["profile"]),
             [Association(**each) for each in parts["associations"]],
+            restore_stages(parts["stages"]),
+            Memory(**parts["memory"]),
         )

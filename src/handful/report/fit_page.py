@@ -31,6 +31,7 @@ def _section(record: Record) -> dict[str, Any]:
         "privacy": summary.privacy_note(record.data.schema),
         "figures": [_all_scores(record), *figures],
         "choices": _choices(record),
+        "adapting": summary.adaptation_lines(record.adaptation) if record.adaptation else [],
         "mistakes": _mistakes(record),
     }
 

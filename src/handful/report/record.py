@@ -22,6 +22,19 @@ class Ranked:
     """The cost of a lineup, or the share of a candidate in the blend."""
 
 
+@dataclass(frozen=True)
+class Adaptation:
+    source: str
+    rows: int
+    adapter: str
+    round_trips: dict[str, float]
+    separation_before: float
+    separation_after: float
+    """How well a classifier tells the domains apart, as an AUC."""
+    to_label: list[str]
+    figures: list[Figure]
+
+
 @dataclass(frozen=True, repr=False)
 class Record:
     data: Dataset
@@ -45,12 +58,18 @@ class Record:
     wavelengths: list[str]
     """The ranges that matter most, if the input is a spectrum."""
     findings: list[Finding]
+    adaptation: Adaptation | None
 
     def to_json(self) -> dict[str, Any]:
         return {
             "rows": self.rows,
             "ranking": [{"name": each.name, "value": each.value, "cost": each.amount} for each in self.ranking],
             **({"wavelengths": self.wavelengths} if self.wavelengths else {}),
+            **(
+                {"adaptation": {key: own for key, own in vars(self.adaptation).items() if key != "figures"}}
+                if self.adaptation
+                else {}
+            ),
             "random_split": self.random_split,
             "learning_curve": self.curve and asdict(self.curve),
         }

@@ -8,7 +8,7 @@ from handful.data.signals import has_names
 from handful.data.spectra import SpectrumForm
 from handful.encoders.series.channels import landmarks
 from handful.errors import count, listing
-from handful.report.record import Record
+from handful.report.record import Adaptation, Record
 from handful.tasks.base import Task
 from handful.validation.intervals import Score, Scores
 from handful.validation.metrics import Metric
@@ -91,6 +91,8 @@ def input_lines(schema: Schema) -> list[Line]:
         )
     if plan.window:
         lines.append(("Windows", f"of {plan.window}, each an example; --window changes that"))
+    if privileged := schema.having("privileged"):
+        lines.append(("Privileged", f"{listing(map(_described, privileged), 8)}, in training only"))
     roles: tuple[Role, ...] = ("group", "time", "split")
     lines += [(role.title(), own.name) for role in roles if (own := schema.one(role))]
     if unused := [field for field in schema.having("unused") if field.name not in (*plan.series, plan.time)]:
@@ -113,6 +115,8 @@ def _described(field: Field) -> str:
 def method(record: Record) -> str:
     folds = record.folds
     if folds.splits is not None and not folds.forward:
+        if len(folds.splits) == 1:
+            return f"holding out {folds.scored.mean():.0%} of the rows once"
         if not folds.splits.any(axis=1).all():
             return f"leaving out each of {len(folds.splits)} blocks of time in turn, with a gap around it"
         return f"leaving out each of {len(folds.splits)} folds in turn"
@@ -139,10 +143,27 @@ def result_lines(record: Record) -> list[Line]:
     task, names = record.task, record.task.headline_metrics()
     lines = [("Chose", record.chosen), *score_lines("Estimate", task, record.scores, names)]
     lines.append(("", f"by {method(record)}; intervals are 90%"))
+    if record.adaptation:
+        lines.append(("", f"it is the labelled domain's; on {record.adaptation.source} expect less"))
     if record.random_split is not None:
         lines.append(("", f"a random split would have claimed {task.metric.show(record.random_split)}"))
     lines += score_lines("Test", task, record.test, names) if record.test else []
+    lines += adaptation_lines(record.adaptation) if record.adaptation else []
     return lines + [("Telling", f"the bands {', '.join(record.wavelengths)}")] * bool(record.wavelengths)
+
+
+def adaptation_lines(adaptation: Adaptation) -> list[Line]:
+    how = "not at all" if adaptation.adapter == "none" else f"by {adaptation.adapter}"
+    chosen = ", as circular validation chose" * bool(adaptation.round_trips)
+    after = f", and {adaptation.separation_after:.2f} after" * (adaptation.adapter != "none")
+    return [
+        ("Adapted", f"to {count(adaptation.rows, 'unlabelled example')} {how}{chosen}"),
+        (
+            "Gap",
+            f"the domains are told apart with an AUC of {adaptation.separation_before:.2f}{after}; 0.5 is not at all",
+        ),
+        ("To label", f"{', '.join(adaptation.to_label)}; then fit on them with --start-from"),
+    ]
 
 
 def privacy_note(schema: Schema) -> str | None:

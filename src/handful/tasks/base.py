@@ -46,6 +46,14 @@ class Task(ABC):
     def decode(self, scores: Array, coding: str) -> Array:
         return scores
 
+    def log_range(self, coding: str) -> list[float]:
+        """If this coding is of logs: their unit, and the least and the most that is decoded."""
+        return []
+
+    def for_rows(self, truth: Array) -> Self:
+        """With the trivial answer of these rows, out of those that it was made from."""
+        return self
+
     def importance(self, truth: Array) -> Array:
         """How much each row counts in choosing a model."""
         return np.ones(len(truth))

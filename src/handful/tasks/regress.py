@@ -1,5 +1,7 @@
 """A number for each example."""
 
+from typing import Self
+
 import numpy as np
 
 from handful.data.dataset import Dataset
@@ -9,7 +11,7 @@ from handful.figures import Figure, Plot, Series
 from handful.tasks.base import Task
 from handful.tasks.labels import label_numbers
 from handful.validation import metrics
-from handful.validation.calibration import conformal_bound
+from handful.validation.calibration import conformal_bound, from_logs
 from handful.validation.metrics import Metric, show_number
 from handful.views import Array
 
@@ -55,9 +57,14 @@ class Regress(Task):
         return self.typical * np.log(np.maximum(truth, self.lowest / 100)) if coding else truth
 
     def decode(self, scores: Array, coding: str) -> Array:
-        if not coding:
-            return scores
-        return np.exp(np.clip(scores / self.typical, np.log(self.lowest / 3), np.log(3 * self.highest)))
+        return from_logs(scores, self.log_range(coding))
+
+    def log_range(self, coding: str) -> list[float]:
+        return [self.typical, float(np.log(self.lowest / 3)), float(np.log(3 * self.highest))] if coding else []
+
+    def for_rows(self, truth: Array) -> Self:
+        self.mean = float(truth.mean())
+        return self
 
     def calibrate(self, truth: Array, scores: Array, coding: str) -> None:
         self.coding = coding

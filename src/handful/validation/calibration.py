@@ -1,5 +1,7 @@
 """From held-out scores to probabilities, and to sets and ranges that hold the truth nine times in ten."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from handful.views import Array
@@ -39,3 +41,8 @@ def fit_logit(features: Array, targets: Array, usual: Array, firmness: Array) ->
 def conformal_bound(misfits: Array, coverage: float = COVERAGE) -> float:
     """What a new row's misfit stays under with this chance. Interpolated, so that few rows do not overshoot."""
     return float(np.quantile(misfits, coverage, method="weibull"))
+
+
+def from_logs(scores: Array, log_range: Sequence[float]) -> Array:
+    """Given their unit, and the least and the most of them. With none, the scores are no logs."""
+    return np.exp(np.clip(scores / log_range[0], log_range[1], log_range[2])) if log_range else scores

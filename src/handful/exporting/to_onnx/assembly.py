@@ -70,6 +70,10 @@ class Onnx(Target):
     def files(self, model: Model, name: str) -> dict[str, bytes]:
         pipeline, graph = model.pipeline, Graph()
         _check_inputs(pipeline.schema)
+        if pipeline.stages:
+            raise cannot_export(
+                f"a model with an adapter ({model.chosen})", "fit without --privileged, --start-from or --adapt dan"
+            )
         task = rule_for(type(pipeline.task), _TASKS, f"the task {model.task}", "fit with --task classify or regress")
         head = rule_for(HEADS[pipeline.head], _HEADS, f"the head {pipeline.head}", "fit with --head kernel")
         encoders = [(encoder, _encoder_rule(encoder)) for encoder in pipeline.encoders]

@@ -12,6 +12,9 @@ def spectrum_views(encoder: Pretreatments, inputs: Inputs) -> list[Encoded]:
     """At 64 bits, since a derivative is a small difference of large values."""
     form, spectra = encoder.fields[0].form, inputs.spectra(encoder.fields[0])
     inputs.conditions.append(_as_in_training(spectra, len(form["bands"]), SpectrumForm(**form).ceiling))
+    if encoder.transfer:
+        offset, axes, corrections = encoder.transfer
+        spectra = spectra + offset + spectra @ axes @ corrections
     starts, views = _starts(spectra, len(form["bands"]), encoder.least), []
     for name, (matrix, centre) in encoder.projections.items():
         values = starts[PRETREATMENTS[name].start] @ matrix - centre

@@ -1,0 +1,14 @@
+"""Adapters change views by what is known besides the labels: another domain, a privileged input, an earlier model."""
+
+from handful.adapt.base import DomainAdapter
+from handful.registry import Registry
+
+ADAPTERS: Registry[type[DomainAdapter]] = Registry(
+    "adapter",
+    {
+        "none": "handful.adapt.base:DomainAdapter",
+        "coral": "handful.adapt.linear:Coral",
+        "transport": "handful.adapt.linear:Transport",
+        "dan": "handful.adapt.networks:DeepAdaptation",
+    },
+)

@@ -1,0 +1,56 @@
+"""What an adapter is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from handful.store.archive import State
+from handful.views import Array, View
+
+
+class Stage(ABC):
+    """What an adapter leaves in the model, to be applied to the views of every new row."""
+
+    key: ClassVar[str]
+
+    @abstractmethod
+    def applied(self, views: Sequence[View]) -> list[View]: ...
+
+    @abstractmethod
+    def state(self) -> State: ...
+
+
+@dataclass(frozen=True)
+class Adapted:
+    views: list[View]
+    """Of the training rows, for the head."""
+    stages: tuple[Stage, ...] = ()
+
+
+class Adapter(ABC):
+    title: str
+    trains = False
+    """Whether it trains a network, which must then be done anew for each fold."""
+
+    @abstractmethod
+    def adapted(self, views: Sequence[View], truth: Array, rows: Array) -> Adapted:
+        """For all rows, having learned from these alone."""
+
+
+class DomainAdapter(Adapter):
+    """Makes a head that learns from the source domain suit the domain of the `target` rows. This one does nothing."""
+
+    title = ""
+
+    def __init__(self, target: Sequence[View], seed: int) -> None:
+        self.target, self.seed = target, seed
+
+    def adapted(self, views: Sequence[View], truth: Array, rows: Array) -> Adapted:
+        return Adapted(list(views))
+
+
+def through(stages: Sequence[Stage], views: Sequence[View]) -> list[View]:
+    for stage in stages:
+        views = stage.applied(views)
+    return list(views)

@@ -1,0 +1,64 @@
+"""An earlier model's answer, as the point from which a new head starts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from handful.adapt.base import Adapted, Adapter, Stage, through
+from handful.adapt.networks import NetworkView
+from handful.heads import restore_predictor, store_predictor
+from handful.heads.base import Predictor
+from handful.store.archive import State
+from handful.validation.calibration import from_logs
+from handful.views import Array, View
+
+
+@dataclass
+class EarlierAnswer(Stage, Adapter):
+    key = "earlier"
+    title = "from the earlier answers"
+    stages: Sequence[Stage]
+    head: str
+    predictor: Predictor
+    conversion: Array
+    """[earlier output, new output]"""
+    logs: list[float]
+    """If the earlier head gave logs: their unit, and the least and the most of them."""
+    mean: Array | None = None
+    spread: float = 1.0
+
+    def _scores(self, views: Sequence[View]) -> Array:
+        return from_logs(self.predictor.scores(through(self.stages, views)), self.logs) @ self.conversion
+
+    def applied(self, views: Sequence[View]) -> list[View]:
+        values = (self._scores(views) - self.mean) / self.spread
+        weight, start = sum(view.weight for view in views) / 5, self.spread * np.eye(values.shape[1])
+        own = View("earlier answer", values.astype(views[0].values.dtype), weight, 0, start, trusts=(0.0, 0.6, 1.0))
+        return [*(replace(view, class_names=None) for view in views), own]
+
+    def adapted(self, views: Sequence[View], truth: Array, rows: Array) -> Adapted:
+        stage = replace(
+            self, mean=self._scores(views).mean(axis=0), spread=float(np.sqrt(truth.var(axis=0).sum())) or 1.0
+        )
+        return Adapted(stage.applied(views), (stage,))
+
+    def state(self) -> State:
+        return vars(self) | {
+            "stages": store_stages(self.stages),
+            "predictor": store_predictor(self.head, self.predictor),
+        }
+
+
+def store_stages(stages: Sequence[Stage]) -> list[State]:
+    return [{"kind": stage.key, "state": stage.state()} for stage in stages]
+
+
+def restore_stages(stored: Sequence[State]) -> list[Stage]:
+    def restored(kind: str, state: State) -> Stage:
+        if kind == NetworkView.key:
+            return NetworkView(**state)
+        parts: State = {"stages": restore_stages(state["stages"]), "predictor": restore_predictor(state["predictor"])}
+        return EarlierAnswer(**state | parts)
+
+    return [restored(**own) for own in stored]

@@ -1,0 +1,118 @@
+"""Trained networks challenge the best closed-form attempt, on three folds, and are kept only if they win."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from handful.adapt.networks import Compression, Pairs, Trident
+from handful.data.dataset import Dataset
+from handful.encoders.base import Encoder
+from handful.encoders.catalogue import unsupervised_encoders
+from handful.encoders.extraction import extractors_of, with_features
+from handful.encoders.frozen import FrozenEncoder
+from handful.encoders.tuning import Tuning
+from handful.errors import HandfulError
+from handful.fitting.alterations import ALTERATIONS, altered
+from handful.fitting.attempts import Attempt, Workbench, views_of
+from handful.fitting.domains import Domains
+from handful.heads import HEADS
+from handful.options import Options
+from handful.validation.selection import search, winner
+
+_COST_OF_TRAINING = 2
+"""As if it doubled the cost: a network must win by more than luck on three folds would give it."""
+_FEWEST_PAIRS = 10
+_MOST_COPIED = 600
+
+
+@dataclass(frozen=True)
+class Contest:
+    attempts: list[Attempt]
+    """Those that the model is chosen from."""
+    also_ran: list[Attempt]
+    """Tried on other folds."""
+
+
+def challenged(
+    attempts: list[Attempt], bench: Workbench, options: Options, unlabelled: Sequence[Dataset], domains: Domains | None
+) -> Contest:
+    best = attempts[winner([attempt.trial for attempt in attempts])]
+    tunable = options.effort == "best" and any(isinstance(encoder, FrozenEncoder) for encoder in best.encoders)
+    if not (tunable or options.privileged):
+        return Contest(attempts, [])
+    usual_folds, bench.folds = bench.folds, bench.folds.for_networks(bench.truth, bench.seed)
+    bench.fitted.update(best.encoders)
+    heads = {best.head: HEADS[best.head]()}
+    challengers = list(_privileged(best, bench, options, unlabelled)) if options.privileged else []
+    if tunable:
+        adapter = domains.adapter(bench, best.encoders) if domains else None
+        if not (adapter and adapter.title):  # an adapter fits the views that it was made for
+            challengers += bench.attempts(
+                [_tuning(each, bench) for each in best.encoders], heads, codings=[best.coding]
+            )
+    problem = replace(best.trial.problem, folds=bench.folds)
+    holder = replace(best, trial=replace(best.trial, problem=problem, candidates=search(best.trial.head, problem)))
+    rivals = [
+        holder,
+        *(replace(each, trial=replace(each.trial, cost=each.trial.cost * _COST_OF_TRAINING)) for each in challengers),
+    ]
+    if winner([attempt.trial for attempt in rivals]):
+        return Contest(rivals, [])
+    bench.folds = usual_folds
+    return Contest(attempts, rivals)
+
+
+def _tuning(encoder: Encoder, bench: Workbench) -> Encoder:
+    if not isinstance(encoder, FrozenEncoder):
+        return encoder
+    assert bench.folds.splits is not None
+    copied = encoder.fields[0].kind == "image" and len(bench.data) <= _MOST_COPIED
+    copies = [altered(bench.data, name) for name in ALTERATIONS if copied]
+    parts = np.unique(bench.folds.splits[:, 0], axis=1, return_inverse=True)[1]
+    return Tuning(encoder, copies, parts, bench.task.one_class_each, bench.seed)
+
+
+def _privileged(best: Attempt, bench: Workbench, options: Options, unlabelled: Sequence[Dataset]) -> Iterator[Attempt]:
+    pairs = _pairs(best.encoders, bench, replace(options, encoder=(), pretext=None), unlabelled)
+    for branches in options.branch_counts:
+        adapter = Trident(pairs, bench.folds.units, branches, bench.seed)
+        yield from bench.attempts(best.encoders, {best.head: HEADS[best.head]()}, adapter, [best.coding])
+
+
+def _pairs(encoders: Sequence[Encoder], bench: Workbench, options: Options, unlabelled: Sequence[Dataset]) -> Pairs:
+    train, parts = bench.data, []
+    shadows = [part.privileged for part in (train, *unlabelled) if part.privileged and part.privileged.usable.any()]
+    others = unsupervised_encoders(shadows[0], options) if shadows else []
+    for part in (own for own in (train, *unlabelled) if own.privileged):
+        assert part.privileged
+        part = replace(
+            with_features(part, extractors_of(encoders)),
+            privileged=(shadow := with_features(part.privileged, extractors_of(others))),
+        )
+        parts.append((part, np.flatnonzero(part.usable & shadow.usable)))
+    if (size := sum(len(rows) for _, rows in parts)) < _FEWEST_PAIRS:
+        raise HandfulError(f"only {size} rows have the privileged input; give it for {_FEWEST_PAIRS} or more")
+    units = np.concatenate(
+        [_units_of(part.take(rows), rows if place == 0 else None, bench) for place, (part, rows) in enumerate(parts)]
+    )
+    usable = [part.take(rows) for part, rows in parts if len(rows)]
+    for encoder in others:
+        encoder.fit(max((part.privileged for part in usable if part.privileged), key=len))
+    ordinary = [[views_of(encoders, own)[1] for own in (part, altered(part, "reframed"))] for part in usable]
+    privileged = [views_of(others, part.privileged)[1] for part in usable if part.privileged]
+    ours, theirs = Compression.of(*(plain for plain, _ in ordinary)), Compression.of(*privileged)
+    versions = [np.vstack([ours.applied(views) for views in version]) for version in zip(*ordinary, strict=True)]
+    return Pairs(versions, np.vstack([theirs.applied(views) for views in privileged]), units, ours)
+
+
+def _units_of(part: Dataset, training_rows: np.ndarray | None, bench: Workbench) -> np.ndarray:
+    """An unlabelled pair goes with the training rows of its group or recording."""
+    if training_rows is not None:
+        return bench.folds.units[training_rows]
+    units = np.full(len(part), -1)
+    for ours, theirs in ((bench.data.recordings, part.recordings), (bench.data.groups, part.groups)):
+        if ours is not None and theirs is not None:
+            known = dict(zip(ours, bench.folds.units, strict=True)) | {"": -1}
+            units = np.maximum(units, [known.get(name, -1) for name in theirs])
+    return units

@@ -1,0 +1,88 @@
+"""Adapting to the domain of some unlabelled rows, and telling what that did."""
+
+from collections.abc import Sequence
+
+from handful import progress
+from handful.adapt import ADAPTERS
+from handful.adapt.base import DomainAdapter, through
+from handful.adapt.choosing import round_trip
+from handful.adapt.gap import Gap
+from handful.data.dataset import Dataset
+from handful.encoders.base import Encoder
+from handful.errors import HandfulError
+from handful.figures import Listing
+from handful.fitting.attempts import Attempt, Workbench, views_of
+from handful.options import Options, as_list
+from handful.report.record import Adaptation
+from handful.views import View
+
+_FEWEST = 10
+_MARGIN = 0.02
+"""By how much an adapter's round trip must beat that of none."""
+
+
+class Domains:
+    """The adapter is chosen once, on the first lineup of encoders."""
+
+    def __init__(self, target: Dataset, options: Options) -> None:
+        self.target, self.options = target, options
+        usual = [
+            name
+            for name in ("none", "coral", "transport", "dan")
+            if options.effort == "best" or not ADAPTERS[name].trains
+        ]
+        self.names = list(
+            dict.fromkeys(
+                own for name in as_list(options.adapt) or ["auto"] for own in (usual if name == "auto" else [name])
+            )
+        )
+        self.kinds = {name: ADAPTERS[name] for name in self.names}
+        self.trips: dict[str, float] = {}
+        self.chosen = self.names[0]
+
+    def _views(self, encoders: Sequence[Encoder]) -> list[View]:
+        self.target, views = views_of(encoders, self.target)
+        if len(self.target) < _FEWEST:
+            raise HandfulError(
+                f"{self.target.source} has {len(self.target)} usable examples; give --unlabelled {_FEWEST} or more"
+            )
+        return views
+
+    def adapter(self, bench: Workbench, encoders: Sequence[Encoder]) -> DomainAdapter:
+        target = self._views(encoders)
+        if len(self.names) > 1 and not self.trips:
+            source = bench.views(encoders)
+            with progress.step("Choosing an adapter"):
+                for name, kind in self.kinds.items():
+                    self.trips[name] = round_trip(
+                        kind, source, bench.truth, target, bench.task.one_class_each, bench.seed
+                    )
+            self.chosen = max(self.trips, key=lambda name: self.trips[name] + _MARGIN * (name == "none"))
+        if self.kinds[self.chosen].trains:
+            bench.folds = bench.folds.for_networks(bench.truth, bench.seed)
+        return self.kinds[self.chosen](target, bench.seed)
+
+    def outcome(self, attempt: Attempt) -> Adaptation:
+        target, seed = self._views(attempt.encoders), self.options.seed
+        gaps = {"Before": Gap(attempt.plain_views, target, seed)}
+        if self.chosen != "none":
+            gaps[f"After {self.chosen}"] = Gap(attempt.trial.problem.views, through(attempt.stages, target), seed)
+        plots = zip(*(gap.plots(moment, self.options.vae) for moment, gap in gaps.items()), strict=True)
+        note = (
+            "The unlabelled rows are labelled by the model, and the labelled ones by those: the share that comes back."
+        )
+        rows = [[name, f"{value:.1%}"] for name, value in self.trips.items()]
+        listing = [
+            Listing("Circular validation", note, ["Adapter", "Recovered"], rows, [self.names.index(self.chosen)])
+        ]
+        separations = [gap.separation for gap in gaps.values()]
+        return Adaptation(
+            self.target.source,
+            len(self.target),
+            self.chosen,
+            self.trips,
+            separations[0],
+            separations[-1],
+            [],
+            [*(plot for pair in plots for plot in pair), *listing * bool(rows)],
+        )
