@@ -1,0 +1,85 @@
+"""The examples that have been encoded so far."""
+
+from collections.abc import Generator, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from handful.clustering.methods import reduced
+from handful.data.dataset import Dataset
+from handful.encoders.base import Encoder
+from handful.encoders.catalogue import unsupervised_encoders
+from handful.encoders.extraction import extractors_of, with_features
+from handful.encoders.questions import question_of, together
+from handful.errors import HandfulError
+from handful.options import Options
+from handful.tasks.labels import readable
+from handful.views import Array, View
+
+_FIRST_STAGE, _GROWTH = 100, 4
+_DIMENSIONS = 64
+
+
+@dataclass
+class Pool:
+    data: Dataset
+    rows: Array
+    """Where each of its examples lies in the whole data."""
+    encoded: list[tuple[Encoder, list[View]]]
+    errors: dict[int, str]
+    """Why each row that was tried and left out cannot be read."""
+    seed: int
+    _named: tuple[list[str] | None, list[View]] = field(default=([], []), init=False)
+
+    @classmethod
+    def of(cls, data: Dataset, rows: Array, encoders: list[Encoder], seed: int) -> "Pool":
+        tried = with_features(data.take(rows), extractors_of(encoders))
+        usable = tried.take(tried.usable)
+        for encoder in encoders if len(usable) else ():
+            encoder.fit(usable)
+        encoded = [(encoder, encoder.encode(usable)) for encoder in encoders if len(usable)]
+        errors = dict(zip(rows[~tried.usable].tolist(), tried.errors[~tried.usable], strict=True))
+        return cls(usable, rows[tried.usable], encoded, errors, seed)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def views(self, classes: list[str]) -> list[View]:
+        """With the names of these classes in them, where an encoder can read."""
+        names = None if question_of(self.data.schema) else readable(classes)
+        if self._named[0] != names:
+            own = [(each, each.with_class_names(views, names) if names else views) for each, views in self.encoded]
+            self._named = names, together(self.data.schema, own)
+        return self._named[1]
+
+    @cached_property
+    def points(self) -> Array:
+        """[example, dimension], with a mean squared length of 1: where coverage is measured."""
+        points = reduced(together(self.data.schema, self.encoded), _DIMENSIONS, self.seed)
+        return points / max(float(np.sqrt(np.square(points).sum(axis=1).mean())), 1e-12)
+
+    @cached_property
+    def copies(self) -> Array:
+        """Equal for examples with the same content."""
+        return np.unique(self.points.round(3), axis=0, return_inverse=True)[1]
+
+    def places(self, rows: Iterable[int]) -> Array:
+        """Where these rows of the whole data lie in the pool, for those that it holds."""
+        return np.array([self._places[row] for row in rows if row in self._places], int)
+
+    @cached_property
+    def _places(self) -> dict[int, int]:
+        return {row: place for place, row in enumerate(self.rows.tolist())}
+
+
+def growing_pools(data: Dataset, order: Array, options: Options, first: int = _FIRST_STAGE) -> Generator[Pool]:
+    """Of ever more rows from `order`, and at last of all. The cache spares each the work of those before it."""
+    encoders, size = unsupervised_encoders(data, options), first
+    while 2 * size < len(order):
+        if len(pool := Pool.of(data, order[:size], encoders, options.seed)):
+            yield pool
+        size *= _GROWTH
+    if not len(pool := Pool.of(data, order, encoders, options.seed)):
+        raise HandfulError(f"no row of {data.source} can be read: {next(iter(pool.errors.values()), '')}; fix that")
+    yield pool

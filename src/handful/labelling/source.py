@@ -1,0 +1,98 @@
+"""The data to be labelled, with whatever labels it has already."""
+
+import hashlib
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from handful.data.binding import bind
+from handful.data.dataset import Dataset
+from handful.data.examples import read_examples
+from handful.data.roles import COMMON_NAMES
+from handful.data.schema import LEADING, TEST_SPLITS
+from handful.data.sources import read_labelled, read_table
+from handful.data.table import Table, objects, strings
+from handful.errors import HandfulError
+from handful.findings import Finding
+from handful.options import Options, as_list
+from handful.tasks import choose_task
+from handful.views import Array
+
+_NO_CLASS = ("unlabelled", "unlabeled", "unsorted")
+
+
+@dataclass(frozen=True)
+class Source:
+    raw: Table
+    """As it was saved."""
+    table: Table
+    """With a row an example."""
+    data: Dataset
+    options: Options
+    task: str
+    """The key of the task that was named, or that the labels show."""
+    findings: list[Finding]
+
+    @classmethod
+    def read(cls, given: Any, label: Any, options: Options) -> "Source":
+        """`label` may name a column that the data lacks."""
+        name = label if isinstance(label, str) else None
+        if label is None or name:
+            named = (*as_list(name), *as_list(options.use), *as_list(options.series))
+            raw = read_table(given, [*COMMON_NAMES, *named], labelled=True)
+        else:
+            raw, (name, *_) = read_labelled(given, label, COMMON_NAMES)
+        table, (schema,) = read_examples(raw, name and raw.find(name), options, needs_label=False)
+        if name and not raw.find(name) and table.find(name):  # it lies within the files
+            table, (schema,) = read_examples(raw, name, options, needs_label=False)
+        own = schema.one("label")
+        name = table.find(name) or name if name else own.name if own else "label"
+        if name not in table.columns or table.listed_files:
+            table = table.with_columns({name: _folder_labels(table, name)})
+        data, findings = bind(table, schema.reassign("label", name), labelled=True, lenient=True)
+        task = choose_task(data, options.task, classes_declared=table.listed_files or name in table.categories)
+        data = replace(data, labels=np.where(task.labelled(data), data.required_labels, ""))
+        source = cls(raw, table, data, options, task.key, findings)
+        if not len(source.order):
+            reason = next(filter(None, data.errors), "each is marked test")
+            raise HandfulError(f"no row of {data.source} can be labelled: {reason}; fix that")
+        return source
+
+    @cached_property
+    def keys(self) -> list[str]:
+        """Names for the examples that hold when rows or files are added, removed or sorted."""
+        schema, seen, keys = self.data.schema, Counter[bytes](), []
+        fields = (schema.inputs(*LEADING) or schema.inputs("text"))[:1] or schema.inputs()
+        columns = [strings(self.table.columns[field.name]) for field in fields]
+        for cells in zip(*columns, strict=True):
+            content = b"\0".join(map(self._content, cells))
+            seen[digest := hashlib.sha256(content).digest()] += 1
+            keys.append(hashlib.sha256(b"%d %b" % (seen[digest], digest)).hexdigest()[:16])
+        return keys
+
+    def _content(self, cell: Any) -> bytes:
+        if not isinstance(cell, str):
+            values = np.asarray(getattr(cell, "values", cell))
+            return repr(cell).encode() if values.dtype == object else values.tobytes()
+        if self.table.listed_files and (path := Path(cell)).is_relative_to(self.table.source) and path.is_file():
+            cell = f"{path.relative_to(self.table.source).as_posix()} {path.stat().st_size}"
+        return cell.encode(errors="backslashreplace")
+
+    @cached_property
+    def order(self) -> Array:
+        """The rows that may be learned from, shuffled: in the same way on every start, and when the data grows."""
+        rows = np.flatnonzero(self.data.usable & ~self.data.marked(TEST_SPLITS))
+        lots = [hashlib.sha256(f"{self.options.seed} {self.keys[row]}".encode()).digest() for row in rows]
+        return rows[np.argsort(objects(lots))]
+
+
+def _folder_labels(table: Table, name: str) -> Array:
+    """A folder that holds every file is no class, and nor is one that says so."""
+    cells = strings(table.columns[name]) if name in table.columns else [""] * len(table)
+    return objects(
+        ["" if cell.lower() in _NO_CLASS else cell for cell in cells] if len(set(cells)) > 1 else [""] * len(table)
+    )

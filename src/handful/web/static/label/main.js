@@ -1,0 +1,227 @@
+// What is on show, and what each key and button does. The page moves on only once the server has saved an answer.
+
+import { byId, element, entitle, fetchJson } from "../serve/page.js";
+import { classButtons, keysOf, matching } from "./classes.js";
+import { togglePlay } from "./item.js";
+import { showSide } from "./side.js";
+import { grid, gridBar, markTiles, nothing, single } from "./stage.js";
+
+const VIEWS = ["one", "grid", "review"];
+const typed = byId("typed"), stage = byId("stage");
+const look = { page: (sessionStorage.page ??= String(Math.random())), view: "one", only: "" };
+let progress, items = [], waiting = false, turn = 0, poller;
+
+const names = () => progress.classes.map((each) => each.name);
+const inGrid = () => look.view === "grid";
+const several = () => progress.task === "multilabel";
+const numeric = () => progress.task === "regress";
+const targets = () => (inGrid() ? items.filter((item) => item.selected) : items);
+
+function tell(text) {
+  byId("message").textContent = text && text[0].toUpperCase() + text.slice(1);
+  byId("message").hidden = !text;
+}
+
+// Keys are dropped while one is being saved: they would answer for an example that nobody has seen.
+async function act(change = {}, done = "") {
+  if (waiting) return;
+  document.body.ariaBusy = waiting = true;
+  turn += 1;
+  const send = (body) => fetchJson("act",
+    { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify({ ...look, ...body }) });
+  try {
+    show(await send(change));
+    typed.value = "";
+    byId("last").textContent = done;
+    tell("");
+  } catch (error) {
+    tell(`${Object.keys(change).length ? "Not saved: " : ""}${error.message}`);
+    if (!inGrid() || /another tab|has changed/.test(error.message)) await send({}).then(show, () => {});
+  } finally {
+    document.body.ariaBusy = waiting = false;
+    if (progress) showControls();
+    poll();
+  }
+}
+
+function suggest(item, guess) {
+  item.guess = guess;
+  if (!item.edited) item.chosen = item.label.length ? item.label : (guess?.label ?? []);
+}
+
+function show(answer) {
+  progress = answer;
+  items = answer.items.slice(0, inGrid() ? undefined : 1);
+  items.forEach((item) => suggest(item, item.guess));
+  if (!names().includes(look.only)) look.only = "";
+  entitle(progress.name);
+  document.body.dataset.view = look.view;
+  for (const tab of document.querySelectorAll("nav button")) tab.ariaCurrent = tab.dataset.view === look.view;
+  const bar = inGrid() && gridBar(names(), look.only, { show: (only) => change({ only }), selectAll });
+  const shown = !items.length ? emptyStage() : inGrid() ? grid(items, toggle) : single(items[0], look.view === "review");
+  stage.replaceChildren(...[bar, shown].filter(Boolean));
+  if (inGrid()) scrollTo(0, 0);
+  showSide(progress, sideActions);
+}
+
+function emptyStage() {
+  if (look.view === "review") return nothing("Nothing to review", "Labels that the model doubts will be listed here.");
+  if (progress.open) return nothing("None of these", "The model takes no open example for this class yet.");
+  return nothing("All done", `The labels are in ${progress.file}.`);
+}
+
+function confirmText() {
+  if (inGrid()) return `Confirm ${items.filter((item) => item.chosen.length).length || ""}`;
+  const [item] = items, text = item?.chosen.join(", ") ?? "";
+  return look.view === "review" && !item?.edited ? `Keep ${text}` : text ? `Accept ${text}` : "Accept";
+}
+
+function showControls() {
+  const [item] = inGrid() ? [] : items, chosen = item && (several() || item.label.length) ? item.chosen : [];
+  const buttons = numeric() ? [] : classButtons(names(), { typed: typed.value, guess: item?.guess, chosen, choose });
+  const hint = numeric() ? item?.label.length && item.guess && `The model expects ${item.guess.label}.`
+    : !names().length && "Type the class of this example. Each new class gets a key.";
+  byId("classes").replaceChildren(...buttons, ...(hint ? [element("p", { className: "note" }, hint)] : []));
+  typed.ariaLabel = typed.placeholder = numeric() ? "A number" : names().length ? "Find or add a class ( / )" : "A new class";
+  typed.inputMode = numeric() ? "decimal" : "text";
+  byId("enter").textContent = numeric() ? "Set" : "Add";
+  byId("undo").disabled = !progress.canUndo;
+  byId("skip").disabled = !items.length || look.view === "review";
+  byId("confirm").firstChild.textContent = confirmText();
+  byId("confirm").disabled = !items.some((each) => each.chosen.length);
+  if (inGrid()) markTiles(stage, items);
+  else if ((numeric() || !names().length) && matchMedia("(hover: hover)").matches) typed.focus({ preventScroll: true });
+}
+
+// The model catches up in the background. A suggestion that is on show stays, or Enter might accept another.
+function poll() {
+  clearTimeout(poller);
+  poller = setTimeout(async () => {
+    const asked = turn, query = items.map((item) => `row=${item.row}`).join("&");
+    const fresh = document.hidden ? null : await fetchJson(`progress?${query}`).catch(() => null);
+    if (asked !== turn) return;
+    if (fresh) {
+      const late = items.filter((item, place) => !item.guess && fresh.guesses[place]);
+      late.forEach((item) => suggest(item, fresh.guesses[items.indexOf(item)]));
+      const changed = late.length || fresh.task !== progress?.task || fresh.canUndo !== progress.canUndo
+        || String(fresh.classes.map((each) => each.name)) !== String(names());
+      const arrived = !items.length && (look.view === "review" ? fresh.suspects : fresh.open && !look.only);
+      showSide((progress = fresh), sideActions);
+      if (arrived) return act();
+      if (changed) showControls();
+    }
+    poll();
+  }, progress?.busy ? 300 : 2000);
+}
+
+function change(how) {
+  if (waiting) return;
+  Object.assign(look, how);
+  history.replaceState(null, "", `#${look.view}`);
+  act();
+}
+
+function confirm() {
+  const ready = items.filter((item) => item.chosen.length);
+  const answers = ready.map(({ row, key, chosen, label }) => ({ row, key, label: chosen, was: label }));
+  if (ready.length) act({ answers }, `✓ ${inGrid() ? `${ready.length} saved` : ready[0].chosen.join(", ")}`);
+}
+
+function choose(name) {
+  if (waiting) return;
+  if (!targets().length) return tell(items.length ? "Select some examples first." : "");
+  const remove = several() && targets().every((item) => item.chosen.includes(name));
+  for (const item of targets()) {
+    const others = several() ? item.chosen.filter((own) => own !== name) : [];
+    Object.assign(item, { chosen: remove ? others : [...others, name], edited: true, selected: several() && item.selected });
+  }
+  if (!inGrid() && !several()) return confirm();
+  typed.value = "";
+  tell("");
+  showControls();
+}
+
+function toggle(item) {
+  item.selected = !item.selected;
+  showControls();
+}
+
+function selectAll() {
+  const selected = !items.every((item) => item.selected);
+  items.forEach((item) => Object.assign(item, { selected }));
+  showControls();
+}
+
+// In the grid, the selected ones only lose their label, so that the others can still be confirmed.
+function skip() {
+  if (byId("skip").disabled) return;
+  if (!inGrid() || !targets().length) return act({ skip: items.map((item) => item.row) }, "Skipped");
+  targets().forEach((item) => Object.assign(item, { chosen: [], edited: true, selected: false }));
+  showControls();
+}
+
+const undo = () => progress.canUndo && act({ undo: true }, "Undone");
+
+function enter(name) {
+  if (!name) return confirm();
+  if (!numeric()) typed.blur();
+  return targets().length || numeric() ? choose(name) : act({ add: [name] });
+}
+
+const sideActions = {
+  unskip: () => act({ unskip: true }),
+  rename(name) {
+    const dialog = byId("renaming");
+    byId("old-name").textContent = `Rename ${name}`;
+    byId("new-name").value = name;
+    dialog.returnValue = "";
+    dialog.onclose = () => dialog.returnValue && act({ rename: [name, byId("new-name").value] }, "Renamed");
+    dialog.showModal();
+    byId("new-name").select();
+  },
+};
+
+// Enter takes the best match; the button beside the field adds the name as typed.
+function typingKey(event) {
+  const text = typed.value.trim();
+  if (event.key === "Enter") return () => enter(numeric() || !text || event.shiftKey ? text : (matching(names(), text)[0] ?? text));
+  if (event.key === "Escape") return () => { typed.value = ""; showControls(); typed.blur(); };
+  return !typed.value && { Backspace: numeric() && undo, ArrowRight: skip }[event.key];
+}
+
+function plainKey(event) {
+  if (event.target.matches("select, audio, video, :is(button):focus-visible") && ["Enter", " "].includes(event.key)) return null;
+  const name = names().find((own) => keysOf(names()).get(own) === event.key.toLowerCase());
+  const play = !inGrid() && items[0]?.plays && (() => togglePlay(stage));
+  const keys = { Enter: confirm, ArrowRight: skip, Backspace: undo, "/": () => typed.focus(), " ": play };
+  return name && !numeric() ? () => choose(name) : keys[event.key];
+}
+
+addEventListener("keydown", (event) => {
+  if (!progress || byId("renaming").open || event.isComposing || event.altKey) return;
+  const command = event.ctrlKey || event.metaKey;
+  const action = command ? event.key === "z" && !typed.value && undo : (event.target === typed ? typingKey : plainKey)(event);
+  if (!action) return;
+  event.preventDefault();
+  if (!event.repeat) action();
+});
+
+// After a click, Enter must mean "accept", and not that button again.
+addEventListener("click", (event) => event.detail && event.target.closest("button")?.blur());
+addEventListener("change", (event) => event.target.matches("select") && event.target.blur());
+
+typed.oninput = showControls;
+byId("entry").onsubmit = (event) => {
+  event.preventDefault();
+  if (typed.value.trim()) enter(typed.value.trim());
+  else typed.focus();
+};
+byId("undo").onclick = undo;
+byId("skip").onclick = skip;
+byId("confirm").onclick = confirm;
+byId("task").onchange = async ({ target }) => {
+  await act({ task: target.value });
+  target.value = progress.task;
+};
+for (const tab of document.querySelectorAll("nav button")) tab.onclick = () => change({ view: tab.dataset.view });
+change({ view: VIEWS.find((view) => `#${view}` === location.hash) ?? "one" });
