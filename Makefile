@@ -9,6 +9,8 @@ demo: .venv/.base
 
 test: lint
 	$(BIN)/pytest
+	@command -v chromium >/dev/null || command -v chromium-browser >/dev/null || \
+		echo "The tests of the labelling page were skipped: chromium is not on PATH (on Debian: apt-get install chromium)."
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

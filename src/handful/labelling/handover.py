@@ -2,6 +2,7 @@
 
 import shlex
 
+from handful.data.clocks import is_time_name
 from handful.data.roles import LABEL_NAMES
 from handful.labelling.answers import Answers
 from handful.options import Options, as_list
@@ -9,18 +10,31 @@ from handful.options import Options, as_list
 
 def fit_command(answers: Answers) -> str:
     """With whatever `fit` could not tell, or might tell otherwise, from the labelled rows alone."""
-    source, sheet, state = answers.source, answers.sheet, answers.state
-    options, columns = source.options, sheet.table
-    words = [] if sheet.label.lower() in LABEL_NAMES else ["--label", sheet.label]
-    if state.task == "regress" or any(name[0].isdigit() for name in state.classes):
-        words += ["--task", "regress" if state.task == "regress" else "classify"]
-    other_label = [name for own in LABEL_NAMES if (name := columns.find(own)) and name != sheet.label]
-    for option, names in (("--use", as_list(options.use)), ("--ignore", [*as_list(options.ignore), *other_label])):
-        kept = [
-            part for name in names for part in ([name] if columns.find(name) else name.split(",")) if columns.find(part)
-        ]
-        words += [word for name in kept for word in (option, name)]
-    words += [word for name in sheet.series_columns() for word in ("--series", name)]
-    words += [word for name in as_list(options.encoder) for word in ("--encoder", name)]
-    words += ["--effort", options.effort] * (options.effort != Options.effort)
+    sheet, state, options = answers.sheet, answers.state, answers.source.options
+
+    def kept(names: list[str]) -> list[str]:
+        parts = (part for name in names for part in ([name] if sheet.table.find(name) else name.split(",")))
+        return [found for part in parts if (found := sheet.table.find(part)) and found != sheet.label]
+
+    numbered = any(name[0].isdigit() for name in state.classes)
+    given = {
+        "--label": [] if sheet.label.lower() in LABEL_NAMES else [sheet.label],
+        "--task": ["regress"] if state.task == "regress" else ["classify"] * numbered,
+        "--use": kept(as_list(options.use)),
+        "--ignore": kept([*as_list(options.ignore), *LABEL_NAMES, *_false_channels(answers)]),
+        "--series": sheet.series_columns(),
+        "--encoder": ["+".join(as_list(options.encoder))] if options.encoder else [],
+        "--effort": [options.effort] * (options.effort != Options.effort),
+    }
+    words = (word for option, values in given.items() for value in as_list(values) for word in (option, value))
     return shlex.join(["handful", "fit", str(answers.path), *words])
+
+
+def _false_channels(answers: Answers) -> list[str]:
+    """In a log, a number that all labelled recordings share, such as their subject, would pass for a dead sensor."""
+    if not answers.sheet.is_log:
+        return []
+    rows, table = list(answers.state.labels), answers.sheet.table
+    numbers = (field.name for field in answers.source.data.schema.fields if field.kind == "number")
+    facts = (name for name in numbers if not is_time_name(name) and name not in answers.sheet.series_columns())
+    return [name for name in facts if len(set(table.columns[name][rows])) == 1]

@@ -95,7 +95,7 @@ class Sheet:
         """Each window becomes a recording of its own, and the one that it was cut from a group."""
         named = {_SEGMENT: [str(row + 1)]} | {name: own for name, own in cells.items() if name.lower() != _SEGMENT}
         if self.table.spans and not self.table.find("recording"):
-            named["recording"] = [str(self.source.data.rows[row])]
+            named["recording"] = [f"r{self.source.data.rows[row]}"]
         return named
 
     def _moved(self, cell: str) -> str:

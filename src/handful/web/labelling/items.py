@@ -1,6 +1,7 @@
 """An example, as the page shows it."""
 
 import io
+from pathlib import Path
 from typing import Any
 
 from handful.data.kinds import names_text_files
@@ -27,7 +28,7 @@ def described(source: Source, row: int) -> dict[str, Any]:
     return {
         "row": row,
         "key": source.keys[row],
-        "name": data.name_rows([row]),
+        "name": Path(data.ids[row]).name if lead and lead.kind not in _DRAWN else data.name_rows([row]),
         "kind": lead and lead.kind,
         "plays": bool(lead and lead.kind in CLIPS),
         "axes": _axes(lead.form, data.inputs[lead.name][row]) if lead and lead.kind in _DRAWN else "",

@@ -3,7 +3,7 @@
 import { element } from "../serve/page.js";
 
 const KEYS = "1234567890qwertyuiopasdfghjklzxcvbnm";
-const MANY = 14;
+const MANY = 20;
 
 // Classes that are single characters, such as digits, are their own keys.
 export function keysOf(names) {
@@ -27,6 +27,7 @@ export function classButtons(names, { typed, guess, chosen, choose }) {
     { className: guess?.label.includes(name) ? "suggested" : "", ariaPressed: chosen.includes(name), onclick: () => choose(name) },
     keys.get(name) && element("kbd", {}, keys.get(name)),
     element("span", { className: "class" }, name),
-    chances.get(name) >= 0.1 && element("small", {}, `${Math.min(99, Math.round(100 * chances.get(name)))}%`),
+    // Always there, so that the buttons keep their places.
+    element("small", {}, chances.get(name) >= 0.1 && `${Math.min(99, Math.round(100 * chances.get(name)))}%`),
   ));
 }

@@ -15,6 +15,8 @@ const names = () => progress.classes.map((each) => each.name);
 const inGrid = () => look.view === "grid";
 const several = () => progress.task === "multilabel";
 const numeric = () => progress.task === "regress";
+// One by one, a suggestion is taken whole or not at all, so that a key always means "this class".
+const ownChoice = (item) => (inGrid() || item.edited || item.label.length ? item.chosen : []);
 const targets = () => (inGrid() ? items.filter((item) => item.selected) : items);
 
 function tell(text) {
@@ -77,7 +79,7 @@ function confirmText() {
 }
 
 function showControls() {
-  const [item] = inGrid() ? [] : items, chosen = item && (several() || item.label.length) ? item.chosen : [];
+  const [item] = inGrid() ? [] : items, chosen = item ? ownChoice(item) : [];
   const buttons = numeric() ? [] : classButtons(names(), { typed: typed.value, guess: item?.guess, chosen, choose });
   const hint = numeric() ? item?.label.length && item.guess && `The model expects ${item.guess.label}.`
     : !names().length && "Type the class of this example. Each new class gets a key.";
@@ -130,9 +132,9 @@ function confirm() {
 function choose(name) {
   if (waiting) return;
   if (!targets().length) return tell(items.length ? "Select some examples first." : "");
-  const remove = several() && targets().every((item) => item.chosen.includes(name));
+  const remove = several() && targets().every((item) => ownChoice(item).includes(name));
   for (const item of targets()) {
-    const others = several() ? item.chosen.filter((own) => own !== name) : [];
+    const others = several() ? ownChoice(item).filter((own) => own !== name) : [];
     Object.assign(item, { chosen: remove ? others : [...others, name], edited: true, selected: several() && item.selected });
   }
   if (!inGrid() && !several()) return confirm();
@@ -191,7 +193,7 @@ function typingKey(event) {
 
 function plainKey(event) {
   if (event.target.matches("select, audio, video, :is(button):focus-visible") && ["Enter", " "].includes(event.key)) return null;
-  const name = names().find((own) => keysOf(names()).get(own) === event.key.toLowerCase());
+  const [name] = [...keysOf(names())].find(([, key]) => key === event.key.toLowerCase()) ?? [];
   const play = !inGrid() && items[0]?.plays && (() => togglePlay(stage));
   const keys = { Enter: confirm, ArrowRight: skip, Backspace: undo, "/": () => typed.focus(), " ": play };
   return name && !numeric() ? () => choose(name) : keys[event.key];

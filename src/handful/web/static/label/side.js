@@ -40,7 +40,7 @@ function scoreParts({ score, fewestChecks }) {
   const [value, low, high, trivial] = score.shown;
   return [
     element("p", { className: "headline" }, element("b", {}, value), ` ${score.title}`),
-    note(`${low} to ${high} (90%), on ${number(score.checks)} random examples that were each held out.`),
+    note(`90% interval ${low} to ${high}, from ${number(score.checks)} random examples, each held out.`),
     score.curve.length > 1 && curve(score),
     !score.beatsTrivial && element("p", { className: "verdict poor" }, `Not yet clearly better than guessing (${trivial}).`),
     score.levelled && element("p", { className: "verdict" }, "More labels have stopped paying."),
@@ -62,7 +62,7 @@ function tallyParts(progress, unskip) {
 function sizeRow({ name, size }, largest, rename) {
   const bar = element("span", { className: "bar" });
   bar.style.width = `${(100 * size) / largest}%`;
-  return element("button", { title: `Rename ${name}`, onclick: () => rename(name) },
+  return element("button", { title: `Rename ${name}`, ariaLabel: `Rename ${name}, ${size} labelled`, onclick: () => rename(name) },
     element("span", { className: "class" }, name), element("span", {}, bar), element("span", {}, number(size)),
     element("span", { className: "pencil", ariaHidden: "true" }, "✎"));
 }

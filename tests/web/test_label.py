@@ -1,0 +1,155 @@
+"""The server of `handful label`."""
+
+import io
+import json
+import re
+import subprocess
+import sys
+import threading
+import wave
+from contextlib import ExitStack, closing
+from urllib.request import ProxyHandler, Request, build_opener
+
+import numpy as np
+import pytest
+from fastapi.testclient import TestClient
+from PIL import Image
+from samples import measurements, photo_folder, read_csv, tickets, write_csv
+
+from handful import HandfulError
+from handful.labelling.answers import Answers
+from handful.labelling.pool import Pool
+from handful.labelling.source import Source
+from handful.options import Options
+from handful.web.guard import Access
+from handful.web.labelling import Desk, make_app
+
+
+@pytest.fixture
+def serve(tmp_path):
+    with ExitStack() as stack:
+
+        def start(data):
+            source = Source.read(data, None, Options(effort="quick"))
+            desk = stack.enter_context(closing(Desk(Answers(source, tmp_path / "answers.csv"))))
+            return desk, stack.enter_context(TestClient(make_app(desk, Access()), base_url="http://127.0.0.1:8000"))
+
+        yield start
+
+
+@pytest.fixture
+def texts(tmp_path):
+    return write_csv(tmp_path / "tickets.csv", {"text": [row["text"] for row in tickets()]})
+
+
+def answer(item, *label):
+    return {"answers": [{"row": item["row"], "key": item["key"], "label": label}]}
+
+
+def shown(client, **act):
+    return client.post("/act", json=act).json()["items"][0]
+
+
+def test_tabs_get_their_own_examples_and_keep_them(serve, texts):
+    desk, client = serve(texts)
+    first, second = shown(client, page="a"), shown(client, page="b")
+    desk.adviser.wait()
+    assert first["row"] != second["row"]
+    assert shown(client, page="a")["row"] == first["row"]
+    assert shown(client, page="a", **answer(first, "one"))["row"] not in (first["row"], second["row"])
+    assert client.post("/act", json=answer(first, "one")).status_code == 200  # sent twice
+    late = client.post("/act", json=answer(first, "two"))
+    assert late.status_code == 409
+    assert "labelled one in another tab" in late.json()["error"]
+    assert client.post("/act", json=answer(second | {"key": "of other data"}, "two")).status_code == 409
+    assert [row["label"] for row in read_csv(desk.answers.path)] == ["one"]
+
+
+def test_labelling_starts_before_the_encoding_ends(serve, tmp_path, monkeypatch):
+    go_on, whole = threading.Event(), Pool.of
+
+    def slow(data, rows, *rest):
+        if len(rows) == len(data):
+            go_on.wait(60)
+        return whole(data, rows, *rest)
+
+    monkeypatch.setattr(Pool, "of", slow)
+    columns = measurements(500)
+    labels = columns.pop("label")
+    desk, client = serve(write_csv(tmp_path / "plants.csv", columns))
+    item = shown(client)
+    while not item["guess"]:
+        item = shown(client, **answer(item, labels[item["row"]]))
+    assert client.get("/progress").json()["encoded"] < 1
+    go_on.set()
+    desk.adviser.wait()
+    assert client.get("/progress").json()["encoded"] is None
+
+
+def test_checks_come_without_a_suggestion_and_bring_a_score(serve, tmp_path):
+    columns = measurements(150)
+    labels = columns.pop("label")
+    desk, client = serve(write_csv(tmp_path / "plants.csv", columns))
+    items = [shown(client)]
+    for _ in range(70):
+        desk.adviser.wait()
+        items.append(shown(client, **answer(items[-1], labels[items[-1]["row"]])))
+    assert {item["guess"] is None for item in items[20:] if item["check"]} == {True}
+    assert any(item["guess"] for item in items)
+    score = client.get("/progress").json()["score"]
+    assert score["low"] <= score["value"] <= score["high"]
+    assert 8 <= score["checks"] < 30
+
+
+def test_labelling_goes_on_when_encoding_fails(serve, texts, monkeypatch):
+    def fail(*_):
+        raise HandfulError("the hub cannot be reached")
+
+    monkeypatch.setattr(Pool, "of", fail)
+    desk, client = serve(texts)
+    desk.adviser.wait()
+    state = client.post("/act", json=answer(shown(client), "one")).json()
+    assert (state["labelled"], state["trouble"]) == (1, "the hub cannot be reached")
+
+
+def test_examples_are_served_by_row_only(serve, tmp_path):
+    _, client = serve(photo_folder(tmp_path / "photos", 2))
+    assert Image.open(io.BytesIO(client.get("/items/0/picture?side=48").content)).size == (48, 36)
+    for address in ("/items/4/picture", "/items/-1/picture", "/items/000.png/picture", "/items/0/clip"):
+        assert client.get(address).status_code == 422
+    assert client.get("/static/%2e%2e/guard.py").status_code == 404
+    assert client.post("/act", json={"undo": True}, headers={"Origin": "http://other.test"}).status_code == 403
+    assert client.post("/act", json={"add": ["x" * 10**6]}).status_code == 413
+
+
+def test_sound_is_sent_in_ranges_and_other_files_not_at_all(serve, tmp_path):
+    with wave.open(str(tmp_path / "tone.wav"), "wb") as file:
+        file.setparams((1, 2, 8000, 0, "NONE", ""))
+        file.writeframes((np.sin(np.arange(8000)) * 9000).astype("<i2").tobytes())
+    (tmp_path / "private.wav").write_text("not sound")
+    _, client = serve(write_csv(tmp_path / "clips.csv", {"path": ["tone.wav", "private.wav"]}))
+    part = client.get("/items/0/clip", headers={"Range": "bytes=10-19"})
+    assert (part.status_code, part.content) == (206, (tmp_path / "tone.wav").read_bytes()[10:20])
+    with wave.open(io.BytesIO(client.get("/items/0/clip?plain=1").content)) as plain:
+        assert plain.getnframes() / plain.getframerate() == pytest.approx(1, abs=0.01)
+    assert client.get("/items/1/clip").status_code == 422
+
+
+def test_a_killed_command_resumes_and_a_second_one_is_turned_away(texts, command):
+    call = [sys.executable, "-m", "handful", "label", texts, "--port", "0", "--effort", "quick"]
+
+    def act(link, body):
+        request = Request(f"{link}act", json.dumps(body).encode(), {"Content-Type": "application/json"})
+        return json.load(build_opener(ProxyHandler({})).open(request))
+
+    for done in range(2):
+        with subprocess.Popen(call, stdout=subprocess.PIPE, text=True) as server:
+            try:
+                link = next(match[0] for line in server.stdout if (match := re.search(r"http\S+", line)))
+                assert "another handful label" in command(*call[3:]).err
+                state = act(link, {})
+                assert state["labelled"] == done
+                act(link, answer(state["items"][0], f"class {done}"))
+            finally:
+                server.kill()
+    assert len(read_csv(texts.with_name("tickets.labels.csv"))) == 2
