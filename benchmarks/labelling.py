@@ -33,6 +33,7 @@ from handful.labelling.answers import State
 from handful.labelling.dealing import Dealer
 from handful.labelling.learner import Learner
 from handful.labelling.pool import growing_pools
+from handful.labelling.scoring import set_aside
 from handful.labelling.source import Source
 from handful.options import Options
 
@@ -92,7 +93,7 @@ class Game:
         for size in sizes:
             while len(rows) < size:
                 batch = min(size - len(rows), max(4, self.classes // 2, len(rows) // 6))
-                advice = advise(self.pool, learner, state, batch, set())
+                advice = advise(self.pool, learner, state, batch, aside=set_aside(self.order) if checks else set())
                 for pick in advice.picks:
                     rows += dealer.next_one("", state, advice, {}) if checks else [pick]
                     state = self.state(rows)

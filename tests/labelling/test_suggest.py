@@ -11,6 +11,7 @@ from handful.labelling.advice import advise, assess, learn
 from handful.labelling.answers import State
 from handful.labelling.dealing import Dealer
 from handful.labelling.pool import growing_pools
+from handful.labelling.scoring import set_aside
 from handful.labelling.source import Source
 from handful.options import Options
 
@@ -81,7 +82,7 @@ def played(points, truth, answers, seed=0):
     *_, pool = growing_pools(source.data, source.order, source.options)
     dealer, state, learner = Dealer(source.order.tolist()), State("classify"), None
     while len(state.labels) < answers:
-        advice = advise(pool, learner, state, 20, set())
+        advice = advise(pool, learner, state, 20, aside=set_aside(source.order))
         for _ in range(20):
             (row,) = dealer.next_one("", state, advice, {})
             state.labels[row] = (truth[row],)
@@ -92,7 +93,7 @@ def played(points, truth, answers, seed=0):
 
 def test_the_score_is_that_of_the_data_and_not_of_the_hard_picks():
     gaps, naive = [], []
-    for seed in range(5):
+    for seed in range(10):
         rng = np.random.default_rng(seed)
         points = rng.uniform(-1, 1, (600, 2))
         truth = np.where(points[:, 0] + rng.normal(0, 0.2, 600) > 0, "east", "west").astype(object)
@@ -123,6 +124,6 @@ def test_a_wrong_label_is_suspected():
     pool, state, *_ = played(points, truth, 60)
     row = list(state.labels)[30]
     state.labels[row] = ("east" if truth[row] == "west" else "west",)
-    advice = advise(pool, learn(pool, state), state, 1, set())
+    advice = advise(pool, learn(pool, state), state, 1)
     assert advice.suspects == [row]
     assert advice.guesses[row].label == [truth[row]]

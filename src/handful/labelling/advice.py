@@ -1,5 +1,6 @@
 """One round: fit on the labels so far, and work out what to show next."""
 
+from collections.abc import Set
 from dataclasses import dataclass, field
 from itertools import chain
 
@@ -15,6 +16,7 @@ from handful.tasks import TASKS
 from handful.views import Array
 
 _GUESSED = 1500
+_NONE = frozenset[int]()
 
 
 @dataclass(frozen=True)
@@ -33,10 +35,17 @@ def learn(pool: Pool, state: State) -> Learner | None:
     return Learner.fit(pool, places, labels, TASKS[state.task])
 
 
-def advise(pool: Pool, learner: Learner | None, state: State, number: int, shown: set[int]) -> Advice:
-    """The rows `shown` are about to be answered, so picks keep away from them. They keep away from skipped ones too."""
+def advise(
+    pool: Pool, learner: Learner | None, state: State, number: int, shown: Set[int] = _NONE, aside: Set[int] = _NONE
+) -> Advice:
+    """Picks keep away from rows that are labelled, skipped or `shown`. They ignore those set `aside`, until the end."""
     free = pool.places(row for row in pool.rows.tolist() if state.is_open(row) and row not in shown)
-    picks = pick(pool, learner, np.setdiff1d(np.arange(len(pool)), free), free, number)
+    taken, picker = np.setdiff1d(np.arange(len(pool)), free), learner
+    if len(rest := np.setdiff1d(free, hidden := pool.places(aside))) >= number:
+        free, taken = rest, np.setdiff1d(taken, hidden)
+        if not aside.isdisjoint(state.labels):
+            picker = learn(pool, State(state.task, {row: own for row, own in state.labels.items() if row not in aside}))
+    picks = pick(pool, picker, taken, free, number)
     if not learner:
         return Advice(pool.rows[picks].tolist())
     others = np.random.default_rng(len(free)).permutation(free)[:_GUESSED]

@@ -10,7 +10,7 @@ from handful.errors import HandfulError
 from handful.labelling.advice import Advice, advise, assess, learn
 from handful.labelling.answers import State
 from handful.labelling.pool import Pool, growing_pools
-from handful.labelling.scoring import Standing
+from handful.labelling.scoring import Standing, set_aside
 from handful.labelling.source import Source
 
 _PICKS = 48
@@ -86,7 +86,7 @@ class Adviser:
             assert pool
             with self._reporting():
                 learner = learn(pool, state)
-                self.advice = advise(pool, learner, state, _PICKS, shown)
+                self.advice = advise(pool, learner, state, _PICKS, shown, set_aside(self.source.order))
                 self.standing = assess(pool, learner, state, self.source.order)
 
     @contextmanager

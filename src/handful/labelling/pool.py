@@ -18,7 +18,7 @@ from handful.tasks.labels import readable
 from handful.views import Array, View
 
 _FIRST_STAGE, _GROWTH = 100, 4
-_DIMENSIONS = 64
+_DIMENSIONS = 32
 
 
 @dataclass

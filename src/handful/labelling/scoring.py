@@ -42,10 +42,18 @@ def checks_wanted(answers: int) -> float:
     return min((answers - _BEFORE_CHECKS) / 4, 15 + answers / 10)
 
 
+def set_aside(order: Array) -> set[int]:
+    """The rows that may become checks. Picking must neither take them nor know their labels.
+
+    Else it would leave a gap around each, and holding one out would cost more than a new example ever loses.
+    """
+    return set(order[: max(0, int(checks_wanted(len(order))))].tolist())
+
+
 def random_sample(order: Iterable[int], is_open: Callable[[int], bool]) -> tuple[list[int], int | None]:
     """The rows of a shuffled `order` before the first open one, and that one: the next check.
 
-    A row counts however it came by its label. Leaving out those that were picked would leave the easy ones.
+    A row counts however it came by its label, so data that is all labelled is all scored.
     """
     sample: list[int] = []
     for row in order:

@@ -30,7 +30,8 @@ class Sheet:
     def __init__(self, source: Source, path: Path) -> None:
         self.source, self.path, self.label = source, path, source.data.label_name
         raw, table = source.raw, source.table
-        as_saved = table.spans is None and np.array_equal(table.row_numbers, raw.row_numbers)
+        turned = table.ids is not None and table.find(*raw.columns) is None  # each column was a spectrum
+        as_saved = not (table.spans or turned) and np.array_equal(table.row_numbers, raw.row_numbers)
         self.table = raw if as_saved else table
         # Where commas mark decimals, the reader tells so by the separator.
         self.decimal = "," if source.data.decimal == "," else "."

@@ -63,7 +63,7 @@ def suggest(data: Any, number: int = 20, *, label: Any = None, **options: Any) -
     (pool,) = growing_pools(source.data, source.order, source.options, first=len(source.order))
     with progress.step("Picking"):
         learner = learn(pool, state)
-        picks = advise(pool, learner, state, number, set()).picks
+        picks = advise(pool, learner, state, number).picks
     errors = source.data.errors.copy()
     errors[np.array(list(pool.errors), int)] = list(pool.errors.values())
     if not picks:
