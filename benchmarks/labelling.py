@@ -38,10 +38,10 @@ from handful.labelling.source import Source
 from handful.options import Options
 
 SETS = ["text-banking77", "photos-flowers17", "text-agnews", "audio-esc10"]
-POOL, PEER_POOL = 4000, 2500
+POOL = 3000
 EACH = [1, 2, 3, 4, 5, 6, 7, 8, 10, 12]
 """Where the accuracy is taken, in labels a class."""
-FEW_CLASSES_SEEDS = 4
+FEW_CLASSES_SEEDS = 3
 """Sets with few classes are cheap and noisy, so they get so many times the seeds."""
 
 
@@ -101,9 +101,9 @@ class Game:
             yield state, learner
 
     def peer_orders(self, python: Path, sizes: Sequence[int], work: Path) -> dict[str, list[int]]:
-        """From the same features, and about as many candidates as handful weighs at once."""
-        rows = self.pool.rows[:PEER_POOL]
-        features = reduced(self.pool.views([]), 128, 0)[:PEER_POOL]
+        """From the same pool and features."""
+        rows = self.pool.rows
+        features = reduced(self.pool.views([]), 128, 0)
         codes = np.unique(self.labels[rows], return_inverse=True)[1]
         np.savez(work / "problem.npz", features=features, labels=codes, sizes=sizes, seed=self.pool.seed)
         subprocess.run([python, HERE / "peers/skactive.py", work / "problem.npz", work / "orders.npz"], check=True)
@@ -130,7 +130,7 @@ def labels(given: Namespace, sets: Sequence[str], work: Path) -> None:
                 goals.append([game.accuracy_from(rows[: each * game.classes]) for each in (5, 10)])
             for tool, checks in (("handful suggest", False), ("handful label, with its checks", True)):
                 curves.setdefault(tool, []).append([game.accuracy(learner) for _, learner in game.play(sizes, checks)])
-            if seed < (min(given.peer_seeds, 1) if many else given.peer_seeds * 2):
+            if seed < (min(given.peer_seeds, 1) if many else given.peer_seeds * FEW_CLASSES_SEEDS):
                 for tool, rows in game.peer_orders(given.peers, sizes, work).items():
                     curve = [game.accuracy_from(rows[:size]) for size in sizes]
                     curves.setdefault(f"scikit-activeml {tool}", []).append(curve)

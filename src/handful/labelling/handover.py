@@ -17,7 +17,7 @@ def fit_command(answers: Answers) -> str:
         return [found for part in parts if (found := sheet.table.find(part)) and found != sheet.label]
 
     numbered = any(name[0].isdigit() for name in state.classes)
-    given = {
+    given: dict[str, list[str]] = {
         "--label": [] if sheet.label.lower() in LABEL_NAMES else [sheet.label],
         "--task": ["regress"] if state.task == "regress" else ["classify"] * numbered,
         "--use": kept(as_list(options.use)),
