@@ -90,6 +90,7 @@ def test_checks_come_without_a_suggestion_and_bring_a_score(serve, tmp_path):
     columns = measurements(150)
     labels = columns.pop("label")
     desk, client = serve(write_csv(tmp_path / "plants.csv", columns))
+    shown(client, page="left open")
     items = [shown(client)]
     for _ in range(70):
         desk.adviser.wait()

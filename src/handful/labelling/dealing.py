@@ -1,13 +1,14 @@
 """Which rows each open page gets."""
 
-from collections import Counter
+from collections import Counter, deque
 from itertools import chain, islice
 
 from handful.labelling.advice import Advice
 from handful.labelling.answers import State
 from handful.labelling.scoring import checks_wanted, random_sample
 
-_MOST_PAGES = 8
+_PATIENCE = 16
+"""After so many deals to others, a page counts as closed. Else it might hold the next check for ever."""
 
 
 class Dealer:
@@ -16,6 +17,7 @@ class Dealer:
     def __init__(self, order: list[int]) -> None:
         self.order = order
         self._hands: dict[str, list[int]] = {}
+        self._recent: deque[str] = deque(maxlen=_PATIENCE)
         self._checks: set[int] = set()
         self._just_checked = False
 
@@ -27,8 +29,8 @@ class Dealer:
         return row in self._checks
 
     def give(self, page: str, rows: list[int]) -> list[int]:
-        self._hands.pop(page, None)
-        self._hands = dict([*self._hands.items(), (page, rows)][-_MOST_PAGES:])
+        self._recent.append(page)
+        self._hands = {other: own for other, own in self._hands.items() if other in self._recent} | {page: rows}
         return rows
 
     def next_one(self, page: str, state: State, advice: Advice, broken: dict[int, str]) -> list[int]:
