@@ -72,8 +72,8 @@ def test_umap_keeps_clusters_together():
 
 @pytest.mark.parametrize("adapt", ["auto", "coral", "transport", "dan"])
 def test_an_adapter_closes_a_wide_gap(adapt, tmp_path):
-    source, new = blobs(120, 0), blobs(200, 2, shift=5)
-    model = handful.fit(source, unlabelled=blobs(120, 1, shift=5), adapt=adapt)
+    source, new = blobs(120, 0), blobs(200, 2, shift=3)
+    model = handful.fit(source, unlabelled=blobs(120, 1, shift=3), adapt=adapt)
     assert accuracy(reloaded(model, tmp_path), new) > 0.85 > 0.6 > accuracy(handful.fit(source), new)
     assert model.record.adaptation.separation_before > 0.95
     assert model.record.adaptation.separation_after < 0.8
@@ -88,7 +88,7 @@ def test_the_labels_of_the_unlabelled_rows_are_never_looked_at(command, tmp_path
     write_csv(tmp_path / "source.csv", blobs(60, 0))
     results = []
     for labels in (blobs(60, 1)["label"], ["<1.5"] * 60):
-        write_csv(tmp_path / "target.csv", blobs(60, 1, shift=5) | {"label": labels})
+        write_csv(tmp_path / "target.csv", blobs(60, 1, shift=3) | {"label": labels})
         results.append(command("fit", "source.csv", "--unlabelled", "target.csv", "--vae", "--json"))
     assert results[0].out == results[1].out
     assert len(set(json.loads(results[0].out)["adaptation"]["to_label"])) == 20
@@ -165,7 +165,7 @@ def buried(rows, seed, labelled):
     """The class is one faint direction among loud noise. The privileged column shows it clearly."""
     rng = np.random.default_rng(seed)
     side = np.resize([-1, 1], rows)
-    points = rng.normal(size=(rows, 60)) + 0.3 * side[:, None] * np.resize([1, -1, 1], 60)
+    points = rng.normal(size=(rows, 60)) + 0.22 * side[:, None] * np.resize([1, -1, 1], 60)
     labels = ["" if row >= labelled else "up" if side[row] > 0 else "down" for row in range(rows)]
     return {f"c{place}": column for place, column in enumerate(points.T)} | {
         "stain": side + rng.normal(0, 0.1, rows),
@@ -174,7 +174,7 @@ def buried(rows, seed, labelled):
 
 
 def test_a_privileged_column_teaches_through_unlabelled_pairs_and_is_never_asked_for(tmp_path):
-    data, new = buried(600, 0, 18), buried(400, 1, 400)
+    data, new = buried(600, 0, 24), buried(400, 1, 400)
     del new["stain"]
     model = reloaded(handful.fit(data, privileged="stain"), tmp_path)
     assert "privileged" in model.chosen

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from handful.explaining import explain
     from handful.exporting import export
     from handful.fitting import check, fit
+    from handful.labelling import suggest
     from handful.mapping import map_cube
     from handful.model import Model, load
 
@@ -33,6 +34,7 @@ __all__ = [
     "fit",
     "load",
     "map_cube",
+    "suggest",
 ]
 
 # These libraries read their switches once, on import.
@@ -48,6 +50,7 @@ _HOMES = {
     "fit": "fitting",
     "Model": "model",
     "export": "exporting",
+    "suggest": "labelling",
     "load": "model",
     "map_cube": "mapping",
     "Signal": "data.signals",

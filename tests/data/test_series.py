@@ -15,6 +15,7 @@ import handful
 from handful import HandfulError, Signal
 from handful.data.clocks import Steps
 from handful.data.signals import resampled
+from handful.report import summary
 
 
 @pytest.fixture(scope="module")
@@ -367,3 +368,8 @@ def test_a_log_taken_row_by_row_gets_a_hint():
 def test_arrays_are_told_apart_by_their_shape(shape, kind):
     model = handful.fit(np.random.default_rng(0).random((8, *shape)) + 1, ["a", "b"] * 4, effort="quick")
     assert model.pipeline.schema.inputs()[0].kind == kind
+
+
+def test_segments_of_one_recording_are_split_by_time():
+    rows = [{"segment": step // 40, "recording": "r1"} | row for step, row in enumerate(continuous(0))]
+    assert "blocks of time" in summary.method(handful.fit(rows).record)

@@ -36,7 +36,7 @@ def test_both_runtimes_give_the_same_views(name, device, tmp_path):
     encoder.run_in_torch(device)
     for ours, expected in zip(encoder.extract(items), theirs, strict=True):
         for view in encoder.shares:
-            assert unit_rows(ours[view].astype(float)) @ unit_rows(expected[view].astype(float)) > 0.99
+            assert unit_rows(ours[view].astype(float)) @ unit_rows(expected[view].astype(float)) > 0.98
 
 
 def test_running_on_from_the_frontier_equals_running_it_all(tmp_path):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from handful.encoders.ngrams import side_by_side
+from handful.encoders.points import side_by_side
 from handful.extras import require_extra
 from handful.figures import Plot, Series
 from handful.validation.metrics import roc_auc

@@ -8,7 +8,7 @@ import numpy as np
 
 from handful.adapt.base import Adapted, Adapter, DomainAdapter, Stage
 from handful.encoders.network import Network
-from handful.encoders.ngrams import side_by_side
+from handful.encoders.points import side_by_side
 from handful.extras import require_extra
 from handful.store.archive import File, State
 from handful.views import Array, View, principal_axes, unit_rows

@@ -1,27 +1,15 @@
 """From views to cluster numbers."""
 
-from collections.abc import Sequence
 
 import numpy as np
 
-from handful.encoders.ngrams import side_by_side
 from handful.validation.folds import components
-from handful.views import Array, View, principal_axes, squared_distances, unit_rows
+from handful.views import Array, squared_distances
 
 _SAMPLE = 1200
 _BANDWIDTHS = np.geomspace(0.3, 4, 12).tolist()
 _LEAST_SEPARATION = 0.17
 """Cutting up a single cloud gives a silhouette of about this much."""
-
-
-def reduced(views: Sequence[View], dimensions: int, seed: int) -> Array:
-    """The leading principal components of all views together. Density means little in more than a few dimensions."""
-    points = side_by_side(views)
-    points -= points.mean(axis=0)
-    points = points @ principal_axes(points[np.random.default_rng(seed).permutation(len(points))[:1000]], dimensions)[1]
-    points = points if points.size else np.zeros((len(points), 1))
-    # In a network's space, how far out an example lies says how clear it is, and only its direction what it is.
-    return (unit_rows(points) if any(view.values.dtype == np.float32 for view in views) else points).astype(np.float32)
 
 
 def k_means(points: Array, clusters: int, seed: int) -> Array:

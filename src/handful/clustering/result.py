@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from handful import progress
-from handful.clustering.methods import k_means, mean_shift, reduced
+from handful.clustering.methods import k_means, mean_shift
 from handful.data.dataset import Dataset
+from handful.encoders.points import reduced
 from handful.encoding import prepare
 from handful.errors import HandfulError, count
 from handful.findings import Finding

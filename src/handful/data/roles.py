@@ -7,7 +7,7 @@ import numpy as np
 
 from handful.data.conforming import form_of
 from handful.data.dates import is_day_first
-from handful.data.kinds import TEXT_NAMES, infer_kind, is_identifier, words_of_name
+from handful.data.kinds import TEXT_NAMES, held_kind, infer_kind, is_identifier, words_of_name
 from handful.data.memory import SOURCE
 from handful.data.schema import LEADING, NOUNS, TEST_SPLITS, TRAINING_SPLITS, Field, Kind, Role, Schema
 from handful.data.table import Table, name_key, strings
@@ -120,7 +120,13 @@ def is_group(table: Table, name: str) -> bool:
         return False
     cells = [cell for cell in strings(table.columns[name]) if cell]
     codes = set(cells)
-    return 1 < len(codes) < len(cells) and all(len(code) <= 40 and len(code.split()) <= 2 for code in codes)
+    # The windows of one recording, cut beforehand, must be split by time.
+    cut_from_one = (
+        name_key(name) == "recording" and len(cells) >= 10 and "series" in map(held_kind, table.columns.values())
+    )
+    return 1 - cut_from_one < len(codes) < len(cells) and all(
+        len(code) <= 40 and len(code.split()) <= 2 for code in codes
+    )
 
 
 def _is_split(table: Table, name: str) -> bool:

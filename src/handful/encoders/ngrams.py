@@ -53,13 +53,6 @@ def folded(grams: Matrix, width: int) -> Array:
     return np.bincount(cells, signs * grams.data, grams.shape[0] * width).astype(np.float32).reshape(-1, width)
 
 
-def side_by_side(views: Sequence[View]) -> Array:
-    """One dense matrix, in which each view has its weight."""
-    total = sum(view.weight for view in views)
-    blocks = (view.values if isinstance(view.values, np.ndarray) else folded(view.values, 2048) for view in views)
-    return np.hstack([block * (view.weight / total) ** 0.5 for block, view in zip(blocks, views, strict=True)])
-
-
 class Ngrams(Encoder):
     kinds = ("text",)
     cost = 0.1

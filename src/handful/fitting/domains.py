@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from handful import progress
 from handful.adapt import ADAPTERS
 from handful.adapt.base import DomainAdapter, through
@@ -9,14 +11,16 @@ from handful.adapt.choosing import round_trip
 from handful.adapt.gap import Gap
 from handful.data.dataset import Dataset
 from handful.encoders.base import Encoder
+from handful.encoders.points import on_unit_scale
 from handful.errors import HandfulError
 from handful.figures import Listing
 from handful.fitting.attempts import Attempt, Workbench, views_of
+from handful.herding import CANDIDATES, covering
 from handful.options import Options, as_list
 from handful.report.record import Adaptation
 from handful.views import View
 
-_FEWEST = 10
+_FEWEST, _SUGGESTED = 10, 20
 _MARGIN = 0.02
 """By how much an adapter's round trip must beat that of none."""
 
@@ -62,6 +66,12 @@ class Domains:
             bench.folds = bench.folds.for_networks(bench.truth, bench.seed)
         return self.kinds[self.chosen](target, bench.seed)
 
+    def _to_label(self, views: Sequence[View]) -> list[str]:
+        rows = np.random.default_rng(self.options.seed).permutation(len(self.target))[:CANDIDATES]
+        points = on_unit_scale([view.take(rows) for view in views], self.options.seed)
+        picks = rows[covering(points, len(rows), np.ones(len(rows), np.float32), _SUGGESTED)]
+        return [self.target.ids[row] if self.target.starts is None else self.target.name_rows([row]) for row in picks]
+
     def outcome(self, attempt: Attempt) -> Adaptation:
         target, seed = self._views(attempt.encoders), self.options.seed
         gaps = {"Before": Gap(attempt.plain_views, target, seed)}
@@ -83,6 +93,6 @@ class Domains:
             self.trips,
             separations[0],
             separations[-1],
-            [],
+            self._to_label(target),
             [*(plot for pair in plots for plot in pair), *listing * bool(rows)],
         )

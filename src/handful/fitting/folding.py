@@ -37,6 +37,6 @@ def _gap(data: Dataset, units: Array) -> int:
     series = data.schema.inputs("series")
     first, later = overlapping_pairs(data.inputs[series[0].name].tolist()) if series else np.zeros((2, 0), int)
     reach = int((later - first).max(initial=0))
-    if data.recordings is None and not reach:
+    if data.recordings is None and not reach and not (series and data.groups is not None and units.max() == 0):
         return 0
     return reach + 1 if reach < np.median(sizes) / 6 else 0

@@ -2,15 +2,12 @@
 
 import numpy as np
 
+from handful.herding import CANDIDATES, covering
 from handful.labelling.learner import Learner
 from handful.labelling.pool import Pool
-from handful.views import Array, squared_distances
+from handful.views import Array
 
-_CANDIDATES = 3000
-"""A larger pool is stood in for by so many examples, drawn anew for each round."""
-_CURVATURE = 1.0
 _MODEL_SHARE = 0.3
-_BLOCK = 512
 
 
 def pick(pool: Pool, learner: Learner | None, taken: Array, free: Array, number: int) -> Array:
@@ -20,20 +17,17 @@ def pick(pool: Pool, learner: Learner | None, taken: Array, free: Array, number:
     doubt, and nearness is also a matter of what it answers: of two examples that it takes alike, one is enough.
     """
     rng = np.random.default_rng([pool.seed, len(taken)])
-    free = rng.permutation(free)[: max(_CANDIDATES, number)]
+    free = rng.permutation(free)[: max(CANDIDATES, number)]
     if not len(free):
         return free
-    taken = rng.permutation(taken)[:_CANDIDATES]
+    taken = rng.permutation(taken)[:CANDIDATES]
     places = np.concatenate([free, taken])
     points, weights = pool.points[places], np.ones(len(free), np.float32)
     if learner:
         outputs = learner.outputs(places)
         weights = _doubt(learner, outputs[: len(free)]).astype(np.float32)
         points = np.hstack([points * (1 - _MODEL_SHARE) ** 0.5, _as_points(learner, outputs) * _MODEL_SHARE**0.5])
-    judges = points[: min(len(free), _CANDIDATES)]
-    likeness = np.exp(squared_distances(points, judges) * -_CURVATURE)
-    covered = likeness[len(free) :].max(axis=0, initial=0)
-    return free[_herd(likeness[: len(free)], covered, weights[: len(judges)], min(number, len(free)))]
+    return free[covering(points, len(free), weights, number)]
 
 
 def _doubt(learner: Learner, outputs: Array) -> Array:
@@ -48,17 +42,3 @@ def _doubt(learner: Learner, outputs: Array) -> Array:
 def _as_points(learner: Learner, outputs: Array) -> Array:
     """On the scale of the pool's own points."""
     return (np.sqrt(outputs) if learner.task.has_classes else outputs / learner.truth.std()).astype(np.float32)
-
-
-def _herd(likeness: Array, covered: Array, weights: Array, number: int) -> list[int]:
-    """Greedily. `likeness` is [candidate, judge]. A pick changes only the gains from the judges that it covers."""
-    blocks = (likeness[start : start + _BLOCK] for start in range(0, len(likeness), _BLOCK))
-    gains = np.concatenate([np.maximum(block - covered, 0) @ weights for block in blocks])
-    picks = []
-    for _ in range(number):
-        picks.append(best := int(gains.argmax()))
-        nearer = np.flatnonzero(likeness[best] > covered)
-        before, after = covered[nearer], likeness[best, nearer]
-        gains -= np.clip(likeness[:, nearer] - before, 0, after - before) @ weights[nearer]
-        covered[nearer], gains[best] = after, -np.inf
-    return picks

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from handful.clustering.methods import reduced
 from handful.data.dataset import Dataset
 from handful.encoders.base import Encoder
 from handful.encoders.catalogue import unsupervised_encoders
 from handful.encoders.extraction import extractors_of, with_features
+from handful.encoders.points import on_unit_scale
 from handful.encoders.questions import question_of, together
 from handful.errors import HandfulError
 from handful.options import Options
@@ -18,7 +18,6 @@ from handful.tasks.labels import readable
 from handful.views import Array, View
 
 _FIRST_STAGE, _GROWTH = 100, 4
-_DIMENSIONS = 32
 
 
 @dataclass
@@ -55,9 +54,7 @@ class Pool:
 
     @cached_property
     def points(self) -> Array:
-        """[example, dimension], with a mean squared length of 1: where coverage is measured."""
-        points = reduced(together(self.data.schema, self.encoded), _DIMENSIONS, self.seed)
-        return points / max(float(np.sqrt(np.square(points).sum(axis=1).mean())), 1e-12)
+        return on_unit_scale(together(self.data.schema, self.encoded), self.seed)
 
     @cached_property
     def copies(self) -> Array:

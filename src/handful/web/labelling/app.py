@@ -9,19 +9,18 @@ from tempfile import TemporaryDirectory
 from threading import Lock
 from typing import Annotated
 
-from fastapi import FastAPI, Query, Request
-from fastapi.exceptions import RequestValidationError
-from starlette.exceptions import HTTPException
+from fastapi import FastAPI, Query
 from starlette.responses import FileResponse, Response
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from handful.data.clips import Clip
 from handful.errors import HandfulError
+from handful.web.errors import add_errors
 from handful.web.guard import Access, guarded, refusal
 from handful.web.labelling import items
 from handful.web.labelling.converting import convert
-from handful.web.labelling.desk import Act, Desk, OutdatedError
+from handful.web.labelling.desk import Act, Desk
 
 _PACKAGE = Path(__file__).parents[2]
 _PAGES = _PACKAGE / "web/static"
@@ -74,7 +73,7 @@ def make_app(desk: Desk, access: Access) -> FastAPI:
     app.add_route("/", lambda _request: FileResponse(_PAGES / "label/index.html"))
     app.add_route("/report.css", lambda _request: FileResponse(_PACKAGE / "report/templates/style.css"))
     app.mount("/static", StaticFiles(directory=_PAGES))
-    _add_errors(app)
+    add_errors(app)
     app.add_middleware(_Queue)
     return guarded(app, access, _MOST_BYTES)
 
@@ -98,21 +97,3 @@ class _Queue:
             return await self.app(scope, receive, send)
         finally:
             self.waiting -= 1
-
-
-def _add_errors(app: FastAPI) -> None:
-    @app.exception_handler(HandfulError)
-    async def wrong_input(_request: Request, error: HandfulError) -> Response:
-        return refusal(409 if isinstance(error, OutdatedError) else 422, str(error))
-
-    @app.exception_handler(RequestValidationError)
-    async def wrong_parameter(_request: Request, error: RequestValidationError) -> Response:
-        return refusal(422, "; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors()))
-
-    @app.exception_handler(HTTPException)
-    async def wrong_call(_request: Request, error: HTTPException) -> Response:
-        return refusal(error.status_code, error.detail, dict(error.headers or {}))
-
-    @app.exception_handler(Exception)
-    async def failure(_request: Request, error: Exception) -> Response:
-        return refusal(500, f"the server failed ({type(error).__name__}); the terminal has the details")

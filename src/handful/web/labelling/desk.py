@@ -13,6 +13,7 @@ from handful.labelling.answers import Answers
 from handful.labelling.dealing import Dealer
 from handful.labelling.handover import fit_command
 from handful.labelling.scoring import FEWEST_CHECKS, Standing
+from handful.web.errors import OutdatedError
 from handful.web.labelling.items import described
 
 Json = dict[str, Any]
@@ -46,10 +47,6 @@ class Act(Look):
     add: list[str] = []
     rename: tuple[str, str] | None = None
     task: Literal["classify", "multilabel", "regress"] | None = None
-
-
-class OutdatedError(HandfulError):
-    """What the page showed no longer holds."""
 
 
 class Desk:

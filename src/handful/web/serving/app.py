@@ -11,15 +11,13 @@ from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
 from fastapi import FastAPI, Query, Request
-from fastapi.exceptions import RequestValidationError
-from starlette.exceptions import HTTPException
 from starlette.responses import FileResponse, Response
 from starlette.staticfiles import StaticFiles
 
 from handful.data.schema import Schema
-from handful.errors import HandfulError
 from handful.model import Model
 from handful.version import __version__
+from handful.web.errors import add_errors
 from handful.web.guard import Access, guarded, refusal
 from handful.web.serving import description
 from handful.web.serving.answering import Answerer
@@ -81,7 +79,7 @@ def make_app(model: Model, name: str, access: Access, most_waiting: int, most_by
         return description.about(model, name)
 
     _add_pages(app)
-    _add_errors(app)
+    add_errors(app)
     return guarded(app, access, most_bytes)
 
 
@@ -109,21 +107,3 @@ def _add_pages(app: FastAPI) -> None:
     add("/docs", _PAGES / "docs.html")
     add("/report.css", _PACKAGE / "report/templates/style.css")
     app.mount("/static", StaticFiles(directory=_PAGES))
-
-
-def _add_errors(app: FastAPI) -> None:
-    @app.exception_handler(HandfulError)
-    async def wrong_input(_request: Request, error: HandfulError) -> Response:
-        return refusal(422, str(error))
-
-    @app.exception_handler(RequestValidationError)
-    async def wrong_parameter(_request: Request, error: RequestValidationError) -> Response:
-        return refusal(422, "; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors()))
-
-    @app.exception_handler(HTTPException)
-    async def wrong_call(_request: Request, error: HTTPException) -> Response:
-        return refusal(error.status_code, f"{error.detail.rstrip('.')}; see /docs", dict(error.headers or {}))
-
-    @app.exception_handler(Exception)
-    async def failure(_request: Request, error: Exception) -> Response:
-        return refusal(500, f"the server failed ({type(error).__name__}); its log has the details")
