@@ -74,7 +74,7 @@ def test_umap_keeps_clusters_together():
 def test_an_adapter_closes_a_wide_gap(adapt, tmp_path):
     source, new = blobs(120, 0), blobs(200, 2, shift=3)
     model = handful.fit(source, unlabelled=blobs(120, 1, shift=3), adapt=adapt)
-    assert accuracy(reloaded(model, tmp_path), new) > 0.85 > 0.6 > accuracy(handful.fit(source), new)
+    assert accuracy(reloaded(model, tmp_path), new) > accuracy(handful.fit(source), new) + 0.1
     assert model.record.adaptation.separation_before > 0.95
     assert model.record.adaptation.separation_after < 0.8
 

@@ -8,7 +8,7 @@ import pytest
 from samples import measurements, photo_folder, read_csv, tickets, write_csv
 
 from handful import HandfulError
-from handful.fitting.intake import take_in
+from handful.fitting.intake import Sources, take_in
 from handful.labelling.answers import Answers, default_path
 from handful.labelling.handover import fit_command
 from handful.labelling.source import Source
@@ -126,7 +126,7 @@ def test_a_label_that_fit_would_misread_is_refused(texts, label):
 
 
 def taken_in(answers, **options):
-    return take_in(answers.path, None, None, Options(**options))[0].train
+    return take_in(Sources(answers.path, None), Options(**options))[0].train
 
 
 def test_formulas_stay_text(tmp_path):
@@ -146,7 +146,7 @@ def test_decimal_commas_keep_their_meaning(tmp_path):
         answers.label({0: ["1.125"], 1: ["2,5"]})
         with pytest.raises(HandfulError, match="not a number"):
             answers.label({2: ["much"]})
-    (intake,) = take_in(answers.path, None, None, Options())
+    (intake,) = take_in(Sources(answers.path, None), Options())
     assert intake.train.inputs["depth"].tolist() == [1.25, 2.125]
     assert intake.task(intake.train).truth(intake.train).ravel().tolist() == [1.125, 2.5]
 

@@ -54,6 +54,6 @@ def test_a_folder_that_is_no_network(tmp_path):
 
 
 def test_without_the_extra_the_message_says_what_to_install(monkeypatch):
-    monkeypatch.setattr("handful.training.find_spec", lambda name: None)
+    monkeypatch.setattr("handful.extras.find_spec", lambda name: None)
     with pytest.raises(handful.HandfulError, match=r"pip install '\.\[train\]'"):
         handful.fit(tickets(), encoder="some/model")

@@ -382,7 +382,7 @@ def test_openapi_names_the_columns_and_the_pages_need_nothing_from_outside(table
             for address in re.findall(r'(?:src|href)="(?!data:)(.*?)"', server.get(page).text):
                 assert "//" not in address
                 assert server.get(f"/{address}").status_code == 200
-        assert server.get("/nothing").json() == {"error": "Not Found; see /docs"}
+        assert server.get("/nothing").json() == {"error": "Not Found"}
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from handful.extras import require_extra
 from handful.store.archive import File, State
 from handful.views import Array, View, principal_axes, unit_rows
 
-_AXES = 256
+_AXES = 80
 _OUTPUT = "layer2"
 
 

@@ -1,6 +1,5 @@
 """From views to cluster numbers."""
 
-
 import numpy as np
 
 from handful.validation.folds import components

@@ -30,6 +30,7 @@ class Batch(NamedTuple):
 class FrozenEncoder(VectorEncoder):
     batch_sizes: ClassVar[tuple[int, int]] = (1, 1)
     """On the processor, and on a GPU."""
+    tuned_depth: ClassVar[float] = 0.25
     tuned = False
     graph: File
     weights: File
@@ -81,7 +82,7 @@ class FrozenEncoder(VectorEncoder):
         """Until `cool_down`."""
         from handful.training.graph import TorchGraph
 
-        self._network = TorchGraph.of(self.graph, self.weights, list(self.shares), device)
+        self._network = TorchGraph.of(self.graph, self.weights, list(self.shares), device).frozen()
 
     @property
     def _on_gpu(self) -> bool:

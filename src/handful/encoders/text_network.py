@@ -27,6 +27,7 @@ class TextNetwork(FrozenEncoder):
 
     kinds = ("text",)
     curvature = 1.0
+    tuned_depth = 0.6  # texts are cheap, and the last blocks alone gain nothing
     batch_sizes = (128, 512)
     tokenizer: File
     prefix: str

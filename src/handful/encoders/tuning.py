@@ -12,7 +12,7 @@ from handful.encoders.extraction import loaded
 from handful.encoders.frozen import FrozenEncoder
 from handful.views import Array, View
 
-_CHUNK = 8
+_CHUNK = 16
 
 
 class Tuning(Encoder):
@@ -35,12 +35,9 @@ class Tuning(Encoder):
 
         def chunks(items: Any) -> list[Chunk]:
             shuffled = np.random.default_rng(self.seed).permutation(len(items))
-            order = sorted(shuffled, key=lambda row: (self.parts[row], self.frozen.bulk(items[row])))
-            groups = [
-                own
-                for part in np.unique(self.parts)
-                for own in _split([row for row in order if self.parts[row] == part])
-            ]
+            order = np.array(sorted(shuffled, key=lambda row: self.frozen.bulk(items[row])))
+            alike = (order[self.parts[order] == part] for part in np.unique(self.parts[order]))
+            groups = [own for rows in alike for own in np.array_split(rows, -(-len(rows) // _CHUNK))]
             return [
                 Chunk(rows[batch.places], batch.shares, batch.inputs)
                 for rows in groups
@@ -49,7 +46,9 @@ class Tuning(Encoder):
 
         with progress.step("Running the frozen blocks"):
             versions = [chunks(own.inputs[self.column]) for own in (data, *self.copies)]
-            self._tuner = Tuner(self.frozen.graph, self.frozen.weights, self.frozen.shares, versions, self.seed)
+            self._tuner = Tuner(
+                self.frozen.graph, self.frozen.weights, self.frozen.shares, versions, self.frozen.tuned_depth, self.seed
+            )
 
     def taught(self, data: Dataset, truth: Array, rows: Array) -> Any:
         weights, views = self._tuner.taught(truth, rows, self.contrast)
@@ -63,7 +62,3 @@ class Tuning(Encoder):
 
     def encode(self, data: Dataset) -> list[View]:
         return self.frozen.encode(data)
-
-
-def _split(rows: list[int]) -> list[Array]:
-    return np.array_split(np.array(rows), -(-len(rows) // _CHUNK))

@@ -44,8 +44,10 @@ class KernelRidge(Head):
             setting = like.setting
             return self._try(problem, {like.name: setting.mixture}, [setting.penalty], [setting.name_strength])
         precise = any(view.values.dtype == np.float64 for view in problem.views)
-        penalties = _TABLE_PENALTIES if precise else _PENALTIES
+        penalties: Sequence[float] = _TABLE_PENALTIES if precise else _PENALTIES
         strengths = next((view.trusts for view in problem.views if view.class_names is not None), (0.0,))
+        if 0 in strengths and any(strengths):  # an earlier model's answers may need nothing but an offset
+            penalties = (*penalties, 100.0)
         mixtures = dict(self._mixtures(problem.views))
         if len(problem) > FULL_SEARCH_ROWS:
             sample = problem.take(_spread_sample(problem, FULL_SEARCH_ROWS))

@@ -27,7 +27,8 @@ def deep_adaptation(source: Array, targets: Array, target: Array, seed: int) -> 
     graph, network = perceptron([source.shape[1], 256, 128, targets.shape[1]], seed).built(
         ["layer1", OUTPUT, "layer3"], training_device(large=False)
     )
-    scaled = (targets - targets.mean(axis=0)) / (np.sqrt(targets.var(axis=0).sum()) or 1)
+    one_hot = targets.shape[1] > 1 and bool(np.all(targets.sum(axis=1) == 1))
+    scaled = targets if one_hot else (targets - targets.mean(axis=0)) / (np.sqrt(targets.var(axis=0).sum()) or 1)
     given = network.tensors({"source": source, "target": target, "goals": scaled.astype(np.float32)})
 
     def loss(rng: np.random.Generator) -> Tensor:
@@ -36,7 +37,10 @@ def deep_adaptation(source: Array, targets: Array, target: Array, seed: int) -> 
             {"rows": dropout(torch.cat([given["source"][rows], given["target"][_drawn(rng, len(target))]]), 0.2)}
         )
         gap = discrepancy(layers["layer1"], len(rows)) + discrepancy(layers[OUTPUT], len(rows))
-        return (layers["layer3"][: len(rows)] - given["goals"][rows]).square().sum(1).mean() + 0.5 * gap
+        scores, goals = layers["layer3"][: len(rows)], given["goals"][rows]
+        return (
+            cross_entropy(scores, goals, label_smoothing=0.1) if one_hot else (scores - goals).square().sum(1).mean()
+        ) + gap
 
     train(Schedule("Adapting a network", 200, 3e-3, 0.1, seed), list(network.weights.values()), loss)
     return graph, weights_of(network)
@@ -46,7 +50,7 @@ def discrepancy(both: Tensor, first: int) -> Tensor:
     """The squared maximum mean discrepancy between the `first` rows and the rest, under several Gaussian kernels."""
     lengths = both.square().sum(1)
     distances = (lengths[:, None] + lengths - 2 * both @ both.T).clamp(min=0)
-    distances = distances / distances.detach().mean().clamp(min=1e-12)
+    distances = distances / distances.mean().clamp(min=1e-12)
     signs = torch.cat([both.new_full([first], 1 / first), both.new_full([len(both) - first], -1 / (len(both) - first))])
     return signs @ sum(torch.exp(-distances / width) for width in _BANDWIDTHS) @ signs
 

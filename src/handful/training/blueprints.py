@@ -68,6 +68,6 @@ def perceptron(sizes: Sequence[int], seed: int) -> Blueprint:
     """From `rows` through `layer1`, `layer2` and so on; the last is linear."""
     plan, value = Blueprint("rows", ["rows", sizes[0]], seed), "rows"
     for depth in range(1, len(sizes)):
-        value = plan.dense(value, sizes[depth - 1], sizes[depth])
+        value = plan.dense(value, sizes[depth - 1], sizes[depth], gain=0.3)
         value = plan.op("Relu" if depth < len(sizes) - 1 else "Identity", value, name=f"layer{depth}")
     return plan

@@ -6,7 +6,7 @@ the file of weights.
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import onnx
@@ -16,7 +16,7 @@ from torch import Tensor
 
 from handful.errors import HandfulError
 from handful.store.archive import File
-from handful.training.loop import precision
+from handful.training.loop import has_halves, precision
 from handful.training.operators import ARRANGING, COMPUTING
 from handful.views import Array
 
@@ -32,13 +32,13 @@ class _Node:
 
     def __call__(self, values: Values) -> Sequence[Tensor]:
         operands = [values[name] if name else None for name in self.inputs]
-        if self.kind in COMPUTING and (
-            gpu := next((own.device for own in operands if own is not None and own.is_cuda), None)
-        ):
+        gpu = next((own.device for own in operands if getattr(own, "is_cuda", False)), None)  # type: ignore[union-attr]
+        if gpu and self.kind in COMPUTING:
             # A lone number may stay where it is for arithmetic, and moving it would make the processor wait.
-            lazy = self.kind in ("Add", "Sub", "Mul", "Div", "Pow")
+            least = int(self.kind in ("Add", "Sub", "Mul", "Div", "Pow"))
             operands = [
-                own if own is None or (lazy and not own.ndim) else own.to(gpu, non_blocking=True) for own in operands
+                own.to(gpu, non_blocking=True) if isinstance(own, Tensor) and own.ndim >= least else own
+                for own in operands
             ]
         results = (COMPUTING.get(self.kind) or ARRANGING[self.kind])(*operands, **self.attributes)
         return results if isinstance(results, tuple) else [results]
@@ -50,8 +50,10 @@ class TorchGraph:
     def __init__(self, graph: File, weights: Mapping[str, Array], outputs: Sequence[str], device: str) -> None:
         proto = onnx.load_from_string(graph.content).graph
         self.outputs, self.device = list(outputs), device
-        self.weights = {name: torch.tensor(own, dtype=torch.float32, device=device) for name, own in weights.items()}
+        # Sorted, since a file gives them in any order, and sums over them would round differently.
+        self.weights = {name: torch.tensor(weights[name], device=device).float() for name in sorted(weights)}
         self.constants = {own.name: _tensor(own) for own in proto.initializer}
+        self._plans: dict[Any, tuple[list[_Node], dict[str, int]]] = {}
         nodes = []
         for node in proto.node:
             attributes = {own.name: onnx.helper.get_attribute_value(own) for own in node.attribute}
@@ -69,11 +71,23 @@ class TorchGraph:
     def of(cls, graph: File, weights: File, outputs: Sequence[str], device: str) -> "TorchGraph":
         return cls(graph, safetensors.numpy.load(weights.content), outputs, device)
 
-    def run(self, given: Mapping[str, Tensor], outputs: Sequence[str] = ()) -> Values:
+    def frozen(self) -> Self:
+        """With the matrices that it multiplies by in the precision of `precision`, so they are converted only once."""
+        read = {
+            name for node in self.nodes if node.kind in ("Transpose", "MatMul", "Gemm", "Conv") for name in node.inputs
+        }
+        for name in read.intersection(self.matrices()) if has_halves(self.device) else ():
+            self.weights[name] = self.weights[name].bfloat16()
+        return self
+
+    def run(self, given: Mapping[str, Any], outputs: Sequence[str] = ()) -> Values:
         """`given` holds the inputs or any later values, and may stand in for weights."""
         outputs = outputs or self.outputs
-        nodes, values = _needed(self.nodes, outputs, given), {**self.constants, **self.weights, **given}
-        last_use = {name: place for place, node in enumerate(nodes) for name in node.inputs if name not in outputs}
+        if (key := (tuple(given), tuple(outputs))) not in self._plans:
+            nodes = _needed(self.nodes, outputs, given)
+            ends = {name: place for place, node in enumerate(nodes) for name in node.inputs if name not in outputs}
+            self._plans[key] = nodes, ends
+        (nodes, last_use), values = self._plans[key], {**self.constants, **self.weights, **given}
         for place, node in enumerate(nodes):
             values.update(zip(node.outputs, node(values), strict=False))
             for name in node.inputs:

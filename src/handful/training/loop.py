@@ -27,10 +27,13 @@ def training_device(large: bool) -> str:
     return "cuda" if this_run().on_gpu(worthwhile=large) else "cpu"
 
 
+def has_halves(device: str) -> bool:
+    """Whether bfloat16 is faster there than full precision."""
+    return torch.cuda.is_bf16_supported() if device == "cuda" else torch.cpu._is_avx512_bf16_supported()
+
+
 def precision(device: str) -> AbstractContextManager[Any]:
-    """bfloat16, where it is faster than full precision."""
-    fast = torch.cuda.is_bf16_supported() if device == "cuda" else torch.cpu._is_avx512_bf16_supported()
-    return torch.autocast(device, torch.bfloat16) if fast else nullcontext()
+    return torch.autocast(device, torch.bfloat16) if has_halves(device) else nullcontext()
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,31 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-_ALIKE = ("Add", "Sub", "Mul", "Neg", "Exp", "Erf", "Sqrt", "Cos", "Sin", "Tanh", "Relu", "Pow", "Where", "MatMul")
+_ALIKE = ("Add", "Sub", "Mul", "Neg", "Exp", "Erf", "Sqrt", "Cos", "Sin", "Tanh", "Relu", "Pow", "Where")
 _TYPES = {1: torch.float32, 2: torch.uint8, 6: torch.int32, 7: torch.int64, 9: torch.bool, 11: torch.float64}
+
+
+@dataclass(frozen=True)
+class LowRank:
+    """A frozen matrix plus `up @ down`. Multiplying by the parts spares the gradient of the whole."""
+
+    frozen: Tensor
+    up: Tensor
+    down: Tensor
+
+    def permute(self, _order: list[int]) -> "LowRank":
+        return LowRank(self.frozen.T, self.down.T, self.up.T)
+
+
+def _multiply(left: Tensor, right: Tensor | LowRank) -> Tensor:
+    return left @ right.frozen + left @ right.up @ right.down if isinstance(right, LowRank) else left @ right
 
 
 def _reshape(data: Tensor, shape: Tensor, allowzero: int = 0) -> Tensor:
@@ -59,8 +76,8 @@ def _layer_norm(
     return functional.layer_norm(data.float(), data.shape[axis:], scale.float(), bias, epsilon)
 
 
-def _gemm(left: Tensor, right: Tensor, bias: Tensor | None = None, **given: float) -> Tensor:
-    return functional.linear(left, right if given.get("transB") else right.T, bias)
+def _gemm(left: Tensor, right: Tensor | LowRank, bias: Tensor | int = 0, **given: float) -> Tensor:
+    return _multiply(left, right.permute([1, 0]) if given.get("transB") else right) + bias
 
 
 def _divide(left: Tensor, right: Tensor) -> Tensor:
@@ -69,6 +86,7 @@ def _divide(left: Tensor, right: Tensor) -> Tensor:
 
 COMPUTING: dict[str, Callable[..., Any]] = {
     **{name: getattr(torch, name.lower()) for name in _ALIKE},
+    "MatMul": _multiply,
     "And": torch.logical_and,
     "Not": torch.logical_not,
     "Equal": torch.eq,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
@@ -12,10 +13,11 @@ from torch.nn.functional import normalize
 from handful.store.archive import File
 from handful.training.graph import TorchGraph, Values
 from handful.training.loop import Schedule, precision, train, training_device
+from handful.training.operators import LowRank
 from handful.views import Array
 
-_TUNED_SHARE, _RANK = 0.25, 8
-_RATE, _EPOCHS, _STEPS = 3e-3, 8, (20, 400)
+_RANK = 8
+_RATE, _EPOCHS, _STEPS = 2.5e-3, 6, (16, 400)
 _STEP_ROWS = 16
 _PENALTY, _TEMPERATURE = 0.3, 0.15
 
@@ -33,17 +35,25 @@ class Chunk:
 class Tuner:
     """Runs the frozen blocks once, and can then be taught by any of the rows.
 
-    `versions` holds the chunks of the examples themselves, and then those of altered copies.
+    `versions` holds the chunks of the examples themselves, and then those of altered copies. `depth` is the
+    share of the network, from its end, that is tuned.
     """
 
     def __init__(
-        self, graph: File, weights: File, shares: dict[str, float], versions: Sequence[Sequence[Chunk]], seed: int
+        self,
+        graph: File,
+        weights: File,
+        shares: dict[str, float],
+        versions: Sequence[Sequence[Chunk]],
+        depth: float,
+        seed: int,
     ) -> None:
         self.arrays = safetensors.numpy.load(weights.content)
-        self.network = network = TorchGraph(graph, self.arrays, list(shares), training_device(large=True))
+        self.network = network = TorchGraph(graph, self.arrays, list(shares), training_device(large=True)).frozen()
         self.shares, self.seed = shares, seed
-        matrices = network.matrices()
-        self.tuned = matrices[-max(1, int(_TUNED_SHARE * len(matrices))) :]
+        looked_up = {node.inputs[0] for node in network.nodes if node.kind == "Gather"}
+        matrices = [name for name in network.matrices() if name not in looked_up]
+        self.tuned = matrices[-max(1, int(depth * len(matrices))) :]
         frontier = network.frontier(versions[0][0].inputs, self.tuned)
         with torch.no_grad(), precision(network.device):
             self.versions = [
@@ -74,15 +84,18 @@ class Tuner:
                 (torch.randn(_RANK, wide, generator=generator) / wide**0.5).to(device),
             )
 
-        def merged() -> Values:
-            plain = self.network.weights
-            return {name: plain[name] + (up @ down).view_as(plain[name]) for name, (up, down) in factors.items()}
+        def changed() -> dict[str, Any]:
+            parts = {name: LowRank(self.network.weights[name], *pair) for name, pair in factors.items()}
+            return {
+                name: own if own.frozen.ndim == 2 else own.frozen + (own.up @ own.down).view_as(own.frozen)
+                for name, own in parts.items()
+            }
 
         chunks = [pair for version in self.versions for pair in version if np.isin(pair[0].rows, rows).any()]
         waiting: list[int] = []
 
         def loss(rng: np.random.Generator) -> Tensor:
-            weights, taken, found = merged(), list[Array](), []
+            weights, taken, found = changed(), list[Array](), []
             while sum(map(len, taken)) < min(_STEP_ROWS, len(rows)):
                 waiting.extend([] if waiting else rng.permutation(len(chunks)).tolist())
                 chunk, kept = chunks[waiting.pop()]
@@ -105,12 +118,13 @@ class Tuner:
             [own for pair in factors.values() for own in pair],
             loss,
         )
-        weights = merged()
-        arrays = self.arrays | {name: own.cpu().numpy().astype(np.float16) for name, own in weights.items()}
-        views = {name: own.cpu().numpy().astype(np.float16) for name, own in self._views(weights).items()}
+        arrays = dict(self.arrays)
+        for name, (up, down) in factors.items():
+            arrays[name] = (up @ down).cpu().view(arrays[name].shape).add_(torch.tensor(arrays[name])).half().numpy()
+        views = {name: own.cpu().numpy().astype(np.float16) for name, own in self._views(changed()).items()}
         return File("weights.safetensors", safetensors.numpy.save(arrays)), views
 
-    def _views(self, weights: Values) -> Values:
+    def _views(self, weights: dict[str, Any]) -> Values:
         sums: Values = {}
         for chunk, kept in self.versions[0]:
             with torch.no_grad(), precision(self.network.device):
