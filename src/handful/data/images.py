@@ -1,6 +1,7 @@
 """Decoding photos to upright 8-bit RGB."""
 
 import hashlib
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -34,6 +35,16 @@ def image_digest(source: ImageSource) -> bytes:
         return file_digest(source)
     image = load_image(source)
     return hashlib.sha256(repr(image.size).encode() + image.tobytes()).digest()
+
+
+def proportions(source: ImageSource) -> float:
+    """Width over height, where that is cheap to learn, for sorting; else 1."""
+    from PIL.JpegImagePlugin import JpegImageFile
+
+    if isinstance(source, Path):
+        with suppress(SyntaxError, OSError), JpegImageFile(source) as image:
+            return image.width / image.height
+    return source.width / source.height if isinstance(source, Image.Image) else 1
 
 
 def load_image(source: ImageSource) -> Image.Image:

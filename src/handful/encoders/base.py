@@ -32,6 +32,10 @@ class Extractor(ABC):
     def extract(self, items: Sequence[Any]) -> list[Features]:
         """Named arrays for each item: a text, a decoded image, or `Media`."""
 
+    def bulk(self, item: Any) -> float:
+        """Of an item that is not yet decoded. Those of like bulk make good batches."""
+        return 0
+
     def warm_up(self, items: int = 0) -> None:  # noqa: B027
         """Load what `extract` needs for about so many items. Called only if the cache leaves something to do."""
 

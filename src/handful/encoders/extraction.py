@@ -76,12 +76,12 @@ class _Job:
 
     def _compute(self, title: str, pool: ThreadPoolExecutor, needed: list[Extractor], rows: dict[bytes, int]) -> None:
         todo = [(digest, row) for digest, row in rows.items() if any(_key(e, digest) not in self.done for e in needed)]
-        # Texts of like length share a batch, so that little of it is padding.
-        todo.sort(key=lambda pair: -len(item) if isinstance(item := self.items[pair[1]], str) else pair[1])
         with progress.step(title, len(todo)) as advance:
             for warming in [pool.submit(copy_context().run, each.warm_up, len(todo)) for each in needed]:
                 warming.result()
-            size = min(max(each.batch for each in needed), -(-len(todo) // WORKERS))
+            leader = max(needed, key=lambda each: each.batch)
+            if (size := min(leader.batch, -(-len(todo) // WORKERS))) > 1:
+                todo.sort(key=lambda pair: -leader.bulk(self.items[pair[1]]))
             batches = [todo[start : start + size] for start in range(0, len(todo), size)]
             unsaved: dict[bytes, Features] = {}
             for batch, entries in zip(

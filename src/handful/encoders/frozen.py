@@ -57,17 +57,17 @@ class FrozenEncoder(VectorEncoder):
     def batches(self, items: Sequence[Any]) -> Iterator[Batch]:
         """The items as the network takes them."""
 
-    def bulk(self, item: Any) -> float:
-        """Items of like bulk make good batches."""
-        return 0
-
     def extract(self, items: Sequence[Any]) -> list[Features]:
-        sums: list[Features] = [{} for _ in items]
+        sums: Features = {}
         for batch in self.batches(items):
             for name, values in self._network(**batch.inputs).items():
-                for place, share, vector in zip(batch.places, batch.shares, values, strict=True):
-                    sums[place][name] = sums[place].get(name, 0) + vector * np.float32(share)
-        return [{name: vector.astype(np.float16) for name, vector in views.items()} for views in sums]
+                total = sums.setdefault(name, np.zeros((len(items), values.shape[1]), np.float32))
+                if batch.shares.min() < 1:
+                    np.add.at(total, batch.places, values * batch.shares[:, None].astype(np.float32))
+                else:
+                    total[batch.places] = values
+        halves = (total.astype(np.float16) for total in sums.values())
+        return [dict(zip(sums, vectors, strict=True)) for vectors in zip(*halves, strict=True)]
 
     @cached_property
     def _network(self) -> Any:

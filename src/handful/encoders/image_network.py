@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from PIL import Image
 
-from handful.data.images import DECODING
+from handful.data.images import DECODING, ImageSource, proportions
 from handful.encoders.frozen import Batch, FrozenEncoder
 from handful.views import Array
 
@@ -17,12 +17,21 @@ class ImageNetwork(FrozenEncoder):
 
     kinds = ("image",)
     curvature = 0.3
-    batch_sizes = (1, 64)
+    batch_sizes = (1, 32)
     side: int
     step: int
 
     def _preparation(self) -> list[object]:
         return [DECODING, self.side, self.step]
+
+    def run_in_torch(self, device: str) -> None:
+        from handful.training.replaying import Replaying
+
+        super().run_in_torch(device)
+        self._network = Replaying(self._network) if device == "cuda" else self._network
+
+    def bulk(self, item: ImageSource) -> float:
+        return proportions(item)
 
     def batches(self, items: Sequence[Image.Image]) -> Iterator[Batch]:
         alike: dict[tuple[int, ...], dict[int, Array]] = {}

@@ -4,6 +4,7 @@ So one description of a network serves to train it, to run it on a GPU and to st
 the file of weights.
 """
 
+import threading
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -21,6 +22,7 @@ from handful.training.operators import ARRANGING, COMPUTING
 from handful.views import Array
 
 Values = dict[str, Tensor]
+RUNNING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -30,16 +32,14 @@ class _Node:
     outputs: list[str]
     attributes: dict[str, Any]
 
-    def __call__(self, values: Values) -> Sequence[Tensor]:
+    def __call__(self, values: Values, moved: Values) -> Sequence[Tensor]:
         operands = [values[name] if name else None for name in self.inputs]
-        gpu = next((own.device for own in operands if getattr(own, "is_cuda", False)), None)  # type: ignore[union-attr]
-        if gpu and self.kind in COMPUTING:
-            # A lone number may stay where it is for arithmetic, and moving it would make the processor wait.
-            least = int(self.kind in ("Add", "Sub", "Mul", "Div", "Pow"))
-            operands = [
-                own.to(gpu, non_blocking=True) if isinstance(own, Tensor) and own.ndim >= least else own
-                for own in operands
-            ]
+        if self.kind in COMPUTING and any(getattr(own, "is_cuda", False) for own in operands):
+            # A lone number may stay where it is for these, and moving it would make the processor wait.
+            least = int(self.kind in ("Add", "Sub", "Mul", "Div", "Pow", "Gather"))
+            for place, (name, own) in enumerate(zip(self.inputs, operands, strict=True)):
+                if isinstance(own, Tensor) and not own.is_cuda and own.ndim >= least:
+                    operands[place] = moved[name] = moved[name] if name in moved else own.cuda()
         results = (COMPUTING.get(self.kind) or ARRANGING[self.kind])(*operands, **self.attributes)
         return results if isinstance(results, tuple) else [results]
 
@@ -80,16 +80,16 @@ class TorchGraph:
             self.weights[name] = self.weights[name].bfloat16()
         return self
 
-    def run(self, given: Mapping[str, Any], outputs: Sequence[str] = ()) -> Values:
-        """`given` holds the inputs or any later values, and may stand in for weights."""
-        outputs = outputs or self.outputs
+    def run(self, given: Mapping[str, Any], outputs: Sequence[str] = (), moved: Values | None = None) -> Values:
+        """`given` holds inputs, later values or other weights. `moved` keeps what had to be copied to the GPU."""
+        outputs, moved = outputs or self.outputs, {} if moved is None else moved
         if (key := (tuple(given), tuple(outputs))) not in self._plans:
             nodes = _needed(self.nodes, outputs, given)
             ends = {name: place for place, node in enumerate(nodes) for name in node.inputs if name not in outputs}
             self._plans[key] = nodes, ends
         (nodes, last_use), values = self._plans[key], {**self.constants, **self.weights, **given}
         for place, node in enumerate(nodes):
-            values.update(zip(node.outputs, node(values), strict=False))
+            values.update(zip(node.outputs, node(values, moved), strict=False))
             for name in node.inputs:
                 if last_use.get(name) == place:
                     values.pop(name, None)
@@ -99,7 +99,8 @@ class TorchGraph:
         return {name: torch.tensor(own).to(self.device) for name, own in inputs.items()}
 
     def __call__(self, **inputs: Array) -> dict[str, Array]:
-        with torch.no_grad(), precision(self.device):
+        # One thread at a time: each operator gives up the interpreter's lock, and several would queue for it at each.
+        with RUNNING, torch.no_grad(), precision(self.device):
             return {name: own.float().cpu().numpy() for name, own in self.run(self.tensors(inputs)).items()}
 
     def compile(self) -> None:
