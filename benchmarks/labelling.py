@@ -26,8 +26,8 @@ from harness import (
     write_rows,
 )
 
-from handful.clustering.methods import reduced
 from handful.encoders.extraction import extractors_of, with_features
+from handful.encoders.points import reduced
 from handful.labelling.advice import advise, assess, learn
 from handful.labelling.answers import State
 from handful.labelling.dealing import Dealer

@@ -9,7 +9,7 @@ import pytest
 import torch
 from PIL import Image
 from recordings import BANDS, log, soils, wave
-from samples import photo, photos, probabilities, tickets, write_csv
+from samples import measurements, photo, photos, probabilities, tickets, write_csv
 from scipy.linalg import sqrtm
 from sklearn.covariance import ledoit_wolf
 from sklearn.metrics.pairwise import euclidean_distances, rbf_kernel
@@ -125,6 +125,64 @@ def test_a_few_new_labels_carry_a_text_model_over(text_model):
     assert accuracy(model, tickets()) > 0.9
 
 
+def noise(rows, seed, columns=6):
+    rng = np.random.default_rng(seed)
+    labels = rng.permutation(np.resize(["x", "y"], rows)).tolist()
+    return {f"c{place}": rng.normal(size=rows) for place in range(columns)} | {"label": labels}
+
+
+def test_rows_that_are_given_again_are_not_scored_as_new():
+    data = noise(80, 0)
+    model = handful.fit(data)
+    for _ in range(2):
+        model = handful.fit(data, start_from=model)
+        assert model.estimate.value < 0.68
+        assert len(model.pipeline.memory.labels) == 80
+    later = handful.fit(data, start_from=handful.fit(noise(4, 1), start_from=model))
+    assert later.estimate.value < 0.68
+
+
+def test_a_subject_of_the_earlier_model_is_held_out_whole():
+    def visits(seed):
+        people = noise(30, 0)
+        jitter = np.random.default_rng(seed).normal(0, 0.15, (6, 60))
+        moved = {f"c{place}": np.tile(people[f"c{place}"], 2) + jitter[place] for place in range(6)}
+        return moved | {"label": people["label"] * 2, "subject": [f"p{row}" for row in range(30)] * 2}
+
+    earlier = handful.fit(visits(1), group="subject")
+    assert handful.fit(visits(2), group="subject", start_from=earlier).estimate.value < 0.75
+
+
+def test_a_few_more_rows_spoil_neither_the_calibration_nor_the_coding():
+    earlier, new = handful.fit(measurements(60, 0, "multilabel")), measurements(300, 99, "multilabel")
+    for seed in (1, 5):
+        model = handful.fit(measurements(6, seed, "multilabel"), start_from=earlier)
+        assert model.evaluate(new).metrics["micro_f1"] > 0.95
+
+    def growing(rows, seed):
+        data = noise(rows, seed, 2)
+        return data | {"label": np.exp(2 * data["c0"])}
+
+    model = handful.fit(growing(8, 1), start_from=handful.fit(growing(100, 0)))
+    assert "log of the label" in model.chosen
+    assert model.predict(growing(200, 2))["prediction"].min() > 0
+
+
+def test_an_adaptation_outlasts_a_new_class():
+    adapted = handful.fit(blobs(120, 0), unlabelled=blobs(120, 1, 3), adapt="coral")
+    model, new = handful.fit(blobs(4, 5, 3, "d"), start_from=adapted), blobs(200, 2, 3)
+    assert accuracy(model, new) > accuracy(adapted, new) - 0.08
+    assert not any("a, b, c" in finding.message for finding in model.findings)
+
+
+def test_another_question_cannot_start_from_a_model():
+    earlier, data = handful.fit(blobs(30, 0)), noise(20, 1)
+    data["colour"] = data.pop("label")
+    for options, message in [({}, "not colour"), ({"task": "regress"}, "is to classify"), ({"ignore": "c0"}, "c0")]:
+        with pytest.raises(HandfulError, match=message):
+            handful.fit(data, "colour", start_from=earlier, **options)
+
+
 def other_instrument(columns, bands=BANDS):
     """A tilted baseline, and another gain."""
     return {"label": columns["label"]} | {
@@ -151,6 +209,15 @@ def test_paired_samples_undo_the_instrument(tmp_path):
     paired, unpaired = (handful.fit(few, start_from=earlier, pairs=own) for own in (standards | ids, None))
     assert reloaded(paired, tmp_path).evaluate(new).metrics["rmse"] < min(1.5, unpaired.evaluate(new).metrics["rmse"])
     assert not earlier.pipeline.encoders[0].transfer
+
+
+def test_a_sample_that_is_measured_again_does_not_give_its_label_away():
+    library = soils(40) | {"id": [f"s{row}" for row in range(40)]}
+    library["label"] = (library["label"] + np.random.default_rng(0).normal(0, 6, 40)).round(2).tolist()
+    few = {name: cells[:12] for name, cells in (other_instrument(library) | {"id": library["id"]}).items()}
+    assert handful.fit(few, start_from=handful.fit(library), pairs=library).estimate.value > 3
+    with pytest.raises(HandfulError, match="cannot score it"):
+        handful.fit(few, start_from=handful.fit(library, head="cnn", time_limit=0.1))
 
 
 def test_starting_from_a_closed_form_model_and_predicting_with_a_cnn_need_no_torch(tmp_path):
@@ -194,6 +261,12 @@ def test_a_privileged_column_that_shows_the_label_does_not_inflate_the_estimate(
     assert np.mean([own.value for ranking in estimates for own in ranking if "privileged" in own.name]) < 0.62
 
 
+def test_unlabelled_copies_are_held_out_with_their_originals():
+    data = noise(60, 0, 40)
+    data["stain"] = [2.0 * (label == "x") + row / 1000 for row, label in enumerate(data["label"])]
+    assert handful.fit(data, privileged="stain", branches=3, unlabelled=data).estimate.value < 0.72
+
+
 def test_channels_of_a_log_may_be_privileged():
     model = handful.fit(log(), series="run", privileged="right", branches=2)
     assert model.pipeline.schema.inputs()[0].form["channels"] == ["left"]
@@ -225,6 +298,18 @@ def test_fine_tuning_on_random_labels_scores_at_chance_and_a_loser_changes_nothi
     assert model.estimate == handful.fit(texts, labels, encoder="minilm").estimate
 
 
+def test_the_frozen_model_is_kept_if_tuning_is_interrupted_or_cannot_be_done(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("handful.fitting.challenges._tuning", interrupt)
+    for options, message in [({}, "stopped early"), ({"unlabelled": tickets(), "adapt": "coral"}, "not fine-tuned")]:
+        model = handful.fit(tickets(), encoder="minilm", effort="best", **options)
+        assert any(message in finding.message for finding in model.findings)
+    with pytest.raises(HandfulError, match="word counts"):
+        handful.fit(tickets(), effort="quick", unlabelled=tickets(), adapt="coral")
+
+
 def test_photos_are_tuned_within_a_time_limit():
     model = handful.fit(*photos(3), encoder="resnet-50", effort="best", time_limit=0.001)
     assert any("fine-tuned" in own.name for own in model.record.ranking)
@@ -250,6 +335,8 @@ def test_colourising_is_compared_with_random_and_other_weights():
         ({"pairs": "a.csv"}, "--start-from"),
         ({"head": "cnn"}, "for a spectrum"),
         ({"pretext": "colourise"}, "for photos"),
+        ({"head": "cnn", "unlabelled": blobs(30, 0), "adapt": "dan"}, "cannot feed a cnn"),
+        ({"privileged": "c0", "unlabelled": {f"c{place}": range(20) for place in range(1, 6)}}, "gives no pairs"),
         ({"device": "tpu"}, "no device"),
         ({"privileged": "label"}, "both"),
     ],

@@ -1,7 +1,6 @@
 """Where networks run and how long they may train, for the call in progress."""
 
 import shutil
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -18,8 +17,9 @@ DEVICES = ("auto", "cpu", "cuda")
 @dataclass
 class Run:
     device: str = "auto"
+    time_limit: float | None = None
     deadline: float | None = None
-    """On the monotonic clock."""
+    """On the monotonic clock, which starts with the first training."""
     most_steps: dict[str, int] = field(default_factory=dict)
     """For each kind of training that was cut short, how far it got. Its other folds then stop there too."""
     cut_short: set[str] = field(default_factory=set)
@@ -44,7 +44,7 @@ def running(device: str, time_limit: float | None = None) -> Iterator[None]:
         require_extra("train", "--device cuda")
         if not _has_gpu():
             raise HandfulError("torch finds no CUDA device here; install a CUDA build of it, or use --device cpu")
-    token = current.set(Run(device, None if time_limit is None else time.monotonic() + time_limit))
+    token = current.set(Run(device, time_limit))
     try:
         yield
     finally:

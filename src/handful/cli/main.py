@@ -97,7 +97,7 @@ def fit(
     ] = None,
     branches: Annotated[list[int] | None, Option(metavar="N", help="For that, 2 or 3; else both are tried.")] = None,
     pretext: Annotated[str | None, Option(metavar="TASK", help="colourise: pretrain a network on your photos.")] = None,
-    time_limit: Annotated[float | None, Option(metavar="SECONDS", help="Stop training networks by then.")] = None,
+    time_limit: Annotated[float | None, Option(metavar="SECONDS", help="Train networks for no longer.")] = None,
     device: opt.Device = Options.device,
     seed: opt.Seed = Options.seed,
     json: opt.Json = False,

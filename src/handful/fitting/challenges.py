@@ -1,11 +1,14 @@
 """Trained networks challenge the best closed-form attempt, on three folds, and are kept only if they win."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from handful.adapt.networks import Compression, Pairs, Trident
+from handful.checks.copies import Copies
+from handful.checks.relatives import marks_of, namesakes, numbered, twins
+from handful.checks.survey import survey_extractors
 from handful.data.dataset import Dataset
 from handful.encoders.base import Encoder
 from handful.encoders.catalogue import unsupervised_encoders
@@ -13,12 +16,14 @@ from handful.encoders.extraction import extractors_of, with_features
 from handful.encoders.frozen import FrozenEncoder
 from handful.encoders.tuning import Tuning
 from handful.errors import HandfulError
+from handful.findings import Finding
 from handful.fitting.alterations import ALTERATIONS, altered
 from handful.fitting.attempts import Attempt, Workbench, views_of
 from handful.fitting.domains import Domains
 from handful.heads import HEADS
 from handful.options import Options
 from handful.validation.selection import search, winner
+from handful.views import Array
 
 _COST_OF_TRAINING = 2
 """As if it doubled the cost: a network must win by more than luck on three folds would give it."""
@@ -32,25 +37,37 @@ class Contest:
     """Those that the model is chosen from."""
     also_ran: list[Attempt]
     """Tried on other folds."""
+    findings: list[Finding] = field(default_factory=list)
+
+
+def not_tuned(options: Options, reason: str) -> list[Finding]:
+    return [Finding("skipped", f"The model was not fine-tuned, as {reason}.")] * (options.effort == "best")
 
 
 def challenged(
-    attempts: list[Attempt], bench: Workbench, options: Options, unlabelled: Sequence[Dataset], domains: Domains | None
+    attempts: list[Attempt],
+    bench: Workbench,
+    options: Options,
+    unlabelled: Sequence[Dataset],
+    domains: Domains | None,
+    copies: Copies,
 ) -> Contest:
     best = attempts[winner([attempt.trial for attempt in attempts])]
     tunable = options.effort == "best" and any(isinstance(encoder, FrozenEncoder) for encoder in best.encoders)
+    if tunable and domains and domains.chosen != "none":  # an adapter fits the views that it was made for
+        return Contest(attempts, [], not_tuned(options, "it was adapted to another domain"))
     if not (tunable or options.privileged):
         return Contest(attempts, [])
     usual_folds, bench.folds = bench.folds, bench.folds.for_networks(bench.truth, bench.seed)
     bench.fitted.update(best.encoders)
-    heads = {best.head: HEADS[best.head]()}
-    challengers = list(_privileged(best, bench, options, unlabelled)) if options.privileged else []
-    if tunable:
-        adapter = domains.adapter(bench, best.encoders) if domains else None
-        if not (adapter and adapter.title):  # an adapter fits the views that it was made for
-            challengers += bench.attempts(
-                [_tuning(each, bench) for each in best.encoders], heads, codings=[best.coding]
-            )
+    try:
+        challengers = list(_privileged(best, bench, options, unlabelled, copies)) if options.privileged else []
+        if tunable:
+            tuned = [_tuning(each, bench) for each in best.encoders]
+            challengers += bench.attempts(tuned, {best.head: HEADS[best.head]()}, codings=[best.coding])
+    except KeyboardInterrupt:
+        bench.folds = usual_folds
+        return Contest(attempts, [], [Finding("skipped", "Training was stopped early, so the frozen model was kept.")])
     problem = replace(best.trial.problem, folds=bench.folds)
     holder = replace(best, trial=replace(best.trial, problem=problem, candidates=search(best.trial.head, problem)))
     rivals = [
@@ -73,28 +90,36 @@ def _tuning(encoder: Encoder, bench: Workbench) -> Encoder:
     return Tuning(encoder, copies, parts, bench.task.one_class_each, bench.seed)
 
 
-def _privileged(best: Attempt, bench: Workbench, options: Options, unlabelled: Sequence[Dataset]) -> Iterator[Attempt]:
-    pairs = _pairs(best.encoders, bench, replace(options, encoder=(), pretext=None), unlabelled)
+def _privileged(
+    best: Attempt, bench: Workbench, options: Options, unlabelled: Sequence[Dataset], copies: Copies
+) -> Iterator[Attempt]:
+    pairs = _pairs(best.encoders, bench, replace(options, encoder=(), pretext=None), unlabelled, copies)
     for branches in options.branch_counts:
         adapter = Trident(pairs, bench.folds.units, branches, bench.seed)
         yield from bench.attempts(best.encoders, {best.head: HEADS[best.head]()}, adapter, [best.coding])
 
 
-def _pairs(encoders: Sequence[Encoder], bench: Workbench, options: Options, unlabelled: Sequence[Dataset]) -> Pairs:
+def _pairs(
+    encoders: Sequence[Encoder], bench: Workbench, options: Options, unlabelled: Sequence[Dataset], copies: Copies
+) -> Pairs:
     train, parts = bench.data, []
     shadows = [part.privileged for part in (train, *unlabelled) if part.privileged and part.privileged.usable.any()]
     others = unsupervised_encoders(shadows[0], options) if shadows else []
     for part in (own for own in (train, *unlabelled) if own.privileged):
         assert part.privileged
         part = replace(
-            with_features(part, extractors_of(encoders)),
+            with_features(part, extractors_of(encoders) + survey_extractors(part)),
             privileged=(shadow := with_features(part.privileged, extractors_of(others))),
         )
         parts.append((part, np.flatnonzero(part.usable & shadow.usable)))
     if (size := sum(len(rows) for _, rows in parts)) < _FEWEST_PAIRS:
         raise HandfulError(f"only {size} rows have the privileged input; give it for {_FEWEST_PAIRS} or more")
     units = np.concatenate(
-        [_units_of(part.take(rows), rows if place == 0 else None, bench) for place, (part, rows) in enumerate(parts)]
+        [
+            _units_of(part.take(rows), encoders, bench, copies) if place else bench.folds.units[rows]
+            for place, (part, rows) in enumerate(parts)
+            if len(rows)
+        ]
     )
     usable = [part.take(rows) for part, rows in parts if len(rows)]
     for encoder in others:
@@ -106,13 +131,10 @@ def _pairs(encoders: Sequence[Encoder], bench: Workbench, options: Options, unla
     return Pairs(versions, np.vstack([theirs.applied(views) for views in privileged]), units, ours)
 
 
-def _units_of(part: Dataset, training_rows: np.ndarray | None, bench: Workbench) -> np.ndarray:
-    """An unlabelled pair goes with the training rows of its group or recording."""
-    if training_rows is not None:
-        return bench.folds.units[training_rows]
-    units = np.full(len(part), -1)
-    for ours, theirs in ((bench.data.recordings, part.recordings), (bench.data.groups, part.groups)):
-        if ours is not None and theirs is not None:
-            known = dict(zip(ours, bench.folds.units, strict=True)) | {"": -1}
-            units = np.maximum(units, [known.get(name, -1) for name in theirs])
-    return units
+def _units_of(part: Dataset, encoders: Sequence[Encoder], bench: Workbench, copies: Copies) -> Array:
+    """An unlabelled pair goes with the training rows that it copies, or of its sample, recording or group."""
+    marks = marks_of(part)
+    marks[numbered(part), 0] = 0
+    known, own = ([view.values for view in views] for views in (bench.views(encoders), views_of(encoders, part)[1]))
+    rows = np.maximum(twins(known, own, copies.match(part, bench.data)[0]), namesakes(marks_of(bench.data), marks))
+    return np.where(rows >= 0, bench.folds.units[rows], -1)

@@ -33,7 +33,7 @@ class Domains:
         usual = [
             name
             for name in ("none", "coral", "transport", "dan")
-            if options.effort == "best" or not ADAPTERS[name].trains
+            if (options.effort == "best" and "cnn" not in as_list(options.head)) or not ADAPTERS[name].trains
         ]
         self.names = list(
             dict.fromkeys(
@@ -64,6 +64,8 @@ class Domains:
             self.chosen = max(self.trips, key=lambda name: self.trips[name] + _MARGIN * (name == "none"))
         if self.kinds[self.chosen].trains:
             bench.folds = bench.folds.for_networks(bench.truth, bench.seed)
+        elif self.chosen != "none" and not any(isinstance(view.values, np.ndarray) for view in target):
+            raise HandfulError(f"{self.chosen} cannot move word counts; use a network as --encoder, or --adapt none")
         return self.kinds[self.chosen](target, bench.seed)
 
     def _to_label(self, views: Sequence[View]) -> list[str]:

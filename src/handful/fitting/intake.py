@@ -80,7 +80,10 @@ def _with_target(intake: Intake, table: Table) -> Intake:
     target, findings = bind(table, schema, labelled=False)
     if (group := schema.one("group")) and (name := table.find(group.name)):
         target = replace(target, groups=group_names(table.columns[name]))
-    return replace(intake, target=with_privileged(target, table), findings=intake.findings + findings)
+    target = with_privileged(target, table)
+    if intake.train.privileged and not (target.privileged and target.privileged.usable.any()):
+        raise HandfulError(f"{table.source} lacks the privileged input, so it gives no pairs; add it, or leave it out")
+    return replace(intake, target=target, findings=intake.findings + findings)
 
 
 def _for_label(table: Table, schema: Schema, test: Table | None, options: Options, start: Start | None) -> Intake:
@@ -101,7 +104,7 @@ def _for_label(table: Table, schema: Schema, test: Table | None, options: Option
         findings += noted
 
     task = (
-        start.task_type(data)
+        start.task_type(data, options.task)
         if start
         else choose_task(data, options.task, classes_declared=table.listed_files or data.label_name in table.categories)
     )

@@ -26,7 +26,7 @@ class Outcome:
     """Making one calibrates the task."""
 
     def __init__(self, attempts: list[Attempt], task: Task, truth: Array, calibrated: Task | None = None) -> None:
-        """`calibrated` is an earlier task whose calibration stands, as these rows lack some of its classes."""
+        """`calibrated` is an earlier task whose calibration stands."""
         self.attempts, self.task, self.truth = attempts, task, truth
         trials = [attempt.trial for attempt in attempts]
         self.chosen = attempts[winner(trials)]

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from handful.adapt.earlier import EarlierAnswer
+from handful.checks.relatives import marks_of, namesakes, numbered, twins
 from handful.data.binding import bind
 from handful.data.dataset import Dataset
+from handful.data.roles import LABEL_NAMES
 from handful.data.schema import TEST_SPLITS, Field, Schema
 from handful.data.sources import read_table
 from handful.data.spectra import Spectrum, SpectrumForm
@@ -19,6 +21,7 @@ from handful.encoders.spectra import SpectrumEncoder
 from handful.errors import HandfulError
 from handful.fitting.attempts import Attempt, Workbench
 from handful.heads import HEADS
+from handful.heads.base import Folds
 from handful.heads.network import Convolutions, NetworkPredictor
 from handful.heads.widened import WithMemory
 from handful.model import Model
@@ -29,12 +32,17 @@ from handful.tasks.labels import class_key, holds_several
 from handful.views import Array
 
 _FEWEST_PAIRS = 3
+_FEWEST_TO_CALIBRATE = 30
+_DOUBT = 2.0
+"""Over the number of rows, the lead that luck gives a head which has only those to go by."""
 
 
 def inherited(options: Options, model: Model) -> Options:
     """Logs are cut as they were for the earlier model, unless told otherwise."""
     if options.encoder or options.use or options.bands or options.pretext or options.privileged:
         raise HandfulError("--start-from brings its own columns and encoders; leave out the options that choose them")
+    if needed := set(as_list(options.ignore)) & {field.name for field in model.pipeline.schema.inputs()}:
+        raise HandfulError(f"the earlier model needs {min(needed)}; leave it out of --ignore, or fit afresh")
     plan = model.pipeline.schema.arrangement
     window = (f"{plan.window.seconds}s" if plan.window.seconds else plan.window.steps) if plan.window else None
     return replace(options, series=options.series or plan.series, window=options.window or window)
@@ -48,6 +56,7 @@ class Start:
             )
         self.pipeline = (model[label] if len(model.labels) > 1 else model).pipeline
         self.encoders: list[Encoder] = [copy.copy(encoder) for encoder in self.pipeline.encoders]
+        self.memory, self.paired = self.pipeline.memory, False
 
     def schema(self, inferred: Schema, table: Table) -> Schema:
         """The earlier inputs, with the new data's other roles."""
@@ -57,12 +66,14 @@ class Start:
         bind(table, schema, labelled=False)  # refuses what the earlier model could not read
         return schema
 
-    def task_type(self, data: Dataset) -> type[Task]:
+    def task_type(self, data: Dataset, named: str | None = None) -> type[Task]:
         own = type(self.pipeline.task)
+        if named and TASKS[named].name != own.name:
+            raise HandfulError(f"the earlier model's task is to {own.name}; leave out --task, or fit afresh")
         return TASKS["multilabel"] if own.has_classes and holds_several(data) else own
 
     def _remembered(self, data: Dataset) -> Dataset:
-        labels = objects(self.pipeline.memory.labels)
+        labels = objects(self.memory.labels)
         return Dataset(data.source, data.schema, {}, np.arange(len(labels)), labels, labels, labels, decimal=".")
 
     def task(self, data: Dataset) -> Task:
@@ -71,7 +82,22 @@ class Start:
         own = data.required_labels if kind.has_classes else spelled(self.pipeline.task.truth(data))
         both = np.concatenate([old.required_labels, own])
         task = kind(replace(old, rows=np.arange(len(both)), labels=both))
-        return task.for_rows(task.truth(data))
+        self._require_same_label(data.label_name, task, truth := task.truth(data))
+        return task.for_rows(truth)
+
+    def _require_same_label(self, name: str, task: Task, truth: Array) -> None:
+        """Under another name, only shared or single new classes show that it is the same question."""
+        earlier = self.pipeline.schema.having("label")[0].name
+        if task.has_classes:
+            added = len(task.classes) - len(self.pipeline.task.classes)
+            unrelated = truth.any(axis=0).sum() == added > 1
+        else:
+            unrelated = not {name.casefold(), earlier.casefold()} & set(LABEL_NAMES)
+        if unrelated and name.casefold() != earlier.casefold():
+            raise HandfulError(
+                f"the earlier model predicts {earlier}, not {name}; rename the column if they mean the same, "
+                "or fit afresh"
+            )
 
     def pair(self, pairs: Any, table: Table, schema: Schema) -> None:
         """Learn how this instrument differs, from samples that the earlier one measured too."""
@@ -92,46 +118,84 @@ class Start:
                 f"{theirs.source} shares {len(rows)} ids with {table.source}; give {_FEWEST_PAIRS} or more"
             )
         encoder.standardise(new.take(rows), old.take(np.array([places[name] for name in new.ids[rows]])))
+        self.paired = True
 
     def covers(self, task: Task, truth: Array) -> bool:
         """Whether the new rows speak for every class. If not, a fit to them alone would forget the others."""
         return not task.has_classes or bool(truth.any(axis=0).all())
 
     def standing_calibration(self, task: Task, truth: Array) -> Task | None:
-        return self.pipeline.task if not self.covers(task, truth) and task.key == self.pipeline.task.key else None
+        """The earlier one, if the new rows are too few to improve on it."""
+        few = task.has_classes and len(truth) < _FEWEST_TO_CALIBRATE
+        stands = (few or not self.covers(task, truth)) and task.key == self.pipeline.task.key
+        return self.pipeline.task if stands else None
 
     def attempts(self, bench: Workbench, options: Options) -> list[Attempt]:
+        old, task = self.pipeline, bench.task
         bench.fitted.update(self.encoders)
-        if not (found := list(self._attempts(bench, options))):
+        companions = self._meet(bench)
+        coding = old.coding if old.coding and vars(task)["lowest"] > 0 else ""
+        if coding:
+            vars(task).update(typical=vars(old.task)["typical"])
+        named = as_list(options.head)
+        if isinstance(old.predictor, NetworkPredictor) or "cnn" in named:
+            return list(self._tuned(bench, named, coding))
+        if not (found := list(self._closed_form(bench, named, coding, companions))):
             raise HandfulError("merged visual words know only their own classes; give examples of every class")
         return found
 
-    def _attempts(self, bench: Workbench, options: Options) -> Iterator[Attempt]:
-        old, task, named = self.pipeline, bench.task, as_list(options.head)
-        if isinstance(old.predictor, NetworkPredictor) or "cnn" in named:
-            if (
-                not isinstance(old.predictor, NetworkPredictor)
-                or named not in ([], ["cnn"])
-                or task.classes != old.task.classes
-            ):
-                raise HandfulError(
-                    "a cnn starts only from a cnn with the same classes; fit both models with one --head"
-                )
-            if old.coding:
-                vars(task).update(typical=vars(old.task)["typical"])
-            bench.folds = bench.folds.for_networks(bench.truth, bench.seed)
-            yield from bench.attempts(self.encoders, {"cnn": Convolutions(old.predictor)}, codings=[old.coding])
-            return
-        heads, truth = {name: HEADS[name]() for name in named or ["kernel"]}, task.truth(self._remembered(bench.data))
+    def _meet(self, bench: Workbench) -> Array:
+        """Forget the rows that are given again, as their new labels count. Returns the companions of the rest."""
+        data, memory = bench.data, self.memory
+        marks = marks_of(data, remembered_labels(data, bench.task, bench.truth))
+        marks[numbered(data) & (not self.paired), 0] = 0
+        copied = self.pipeline.copies.match(data)[0]
+        repeated = twins(memory.rows, [view.values for view in bench.views(self.encoders)], copied)
+        self.seen = (repeated >= 0) | (namesakes(memory.marks, marks) >= 0)
+        kept = np.setdiff1d(np.arange(len(memory.labels)), repeated[copied])
+        self.memory = memory.take(kept)
+        return memory.companions(repeated, marks)[kept]
+
+    def _scoring_the_unseen(self, folds: Folds) -> Folds:
+        """For what was trained on labels, and cannot unlearn a row."""
+        assert folds.splits is not None
+        splits = folds.splits & np.stack([np.ones_like(self.seen), ~self.seen])
+        if splits[:, 1].sum() < 2:
+            raise HandfulError(
+                "the earlier model was trained on these samples or groups, so they cannot score it; add others"
+            )
+        return replace(folds, splits=splits[splits[:, 1].any(axis=1)])
+
+    def _tuned(self, bench: Workbench, named: list[str], coding: str) -> Iterator[Attempt]:
+        old = self.pipeline
+        alike = bench.task.classes == old.task.classes and coding == old.coding
+        if not (isinstance(old.predictor, NetworkPredictor) and named in ([], ["cnn"]) and alike):
+            raise HandfulError("a cnn starts only from a cnn with the same kind of labels; fit both with one --head")
+        bench.folds = self._scoring_the_unseen(bench.folds.for_networks(bench.truth, bench.seed))
+        yield from bench.attempts(self.encoders, {"cnn": Convolutions(old.predictor)}, codings=[coding])
+
+    def _closed_form(self, bench: Workbench, named: list[str], coding: str, companions: Array) -> Iterator[Attempt]:
+        old, task = self.pipeline, bench.task
+        heads = {name: HEADS[name]() for name in named or ["kernel"]}
+        learned = any(encoder.supervised or getattr(encoder, "tuned", False) for encoder in self.encoders)
+        if learned and self.seen.any():
+            bench.folds = self._scoring_the_unseen(bench.folds.few(bench.truth, bench.seed))
         if not any(encoder.supervised for encoder in self.encoders) or len(task.classes) == len(old.task.classes):
-            pooled = {name: WithMemory(head, old.memory.rows, truth) for name, head in heads.items()}
-            for attempt in bench.attempts(self.encoders, pooled, codings=[""]):
+            targets = task.encode(task.truth(self._remembered(bench.data)), coding)
+            pooled = {name: WithMemory(head, self.memory.rows, targets, companions) for name, head in heads.items()}
+            for attempt in bench.attempts(self.encoders, pooled, codings=[coding]):
                 yield replace(attempt, notes=("with the earlier rows",))
-        if self.covers(task, bench.truth):
+        if self.covers(task, bench.truth) and not self.seen.any():  # its answers for rows that it knows mislead
             keys = [[class_key(name) for name in own.classes or [""]] for own in (old.task, task)]
             conversion = np.array([[theirs == ours for ours in keys[1]] for theirs in keys[0]], float)
-            earlier = EarlierAnswer(old.stages, old.head, old.predictor, conversion, old.task.log_range(old.coding))
-            yield from bench.attempts(self.encoders, heads, earlier, codings=[""])
+            logs = [] if coding else old.task.log_range(old.coding)
+            earlier = EarlierAnswer(old.stages, old.head, old.predictor, conversion, logs)
+            for attempt in bench.attempts(self.encoders, heads, earlier, codings=[coding]):
+                yield replace(attempt, trial=replace(attempt.trial, handicap=_DOUBT / len(bench.truth)))
+
+
+def remembered_labels(data: Dataset, task: Task, truth: Array) -> list[str]:
+    return (data.required_labels if task.has_classes else spelled(truth)).tolist()
 
 
 def spelled(numbers: Array) -> Array:

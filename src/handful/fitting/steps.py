@@ -10,6 +10,7 @@ from handful import progress
 from handful.checks.associations import association_listing, associations
 from handful.checks.copies import Copies
 from handful.checks.giveaways import giveaways
+from handful.checks.relatives import marks_of
 from handful.checks.rows import duplicates, label_errors, unreadable
 from handful.checks.shift import Profile
 from handful.checks.survey import survey_extractors
@@ -20,19 +21,19 @@ from handful.explaining.wavelengths import telling_wavelengths
 from handful.extras import require_extra
 from handful.findings import Finding, FindingKind
 from handful.fitting.attempts import Workbench
-from handful.fitting.challenges import Contest, challenged
+from handful.fitting.challenges import Contest, challenged, not_tuned
 from handful.fitting.domains import Domains
 from handful.fitting.folding import folds_for
 from handful.fitting.intake import Intake, Sources, take_in
 from handful.fitting.outcome import Outcome
 from handful.fitting.search import Search
-from handful.fitting.starting import Start, inherited, spelled
+from handful.fitting.starting import Start, inherited, remembered_labels
 from handful.heads.widened import WithMemory
 from handful.model import Model, load
 from handful.model.evaluation import evaluate
 from handful.model.memory import Memory
 from handful.model.pipeline import Pipeline
-from handful.options import Options
+from handful.options import Options, as_list
 from handful.report.record import Adaptation, Record
 from handful.running import running, this_run
 from handful.validation.familiarity import Familiarity
@@ -74,8 +75,10 @@ def _check_combination(sources: Sources, options: Options) -> None:
         raise HandfulError("--pairs ties a new instrument to an earlier model; add --start-from")
     if sources.unlabelled is not None and sources.start_from:
         raise HandfulError("--start-from adapts by the new labels; leave out --unlabelled")
-    if options.privileged and options.adapt:
-        raise HandfulError("with --privileged, unlabelled rows serve as pairs; leave out --adapt")
+    if options.privileged and (options.adapt or options.vae):
+        raise HandfulError("with --privileged, unlabelled rows serve as pairs; leave out --adapt and --vae")
+    if "cnn" in as_list(options.head) and "dan" in as_list(options.adapt):
+        raise HandfulError("dan is a network of its own, and cannot feed a cnn; use --adapt coral or transport")
     if options.merge and (options.privileged or sources.unlabelled is not None):
         raise HandfulError("merged visual words cannot be adapted; leave out --merge")
     if options.effort == "best" or options.privileged:
@@ -102,23 +105,24 @@ def _fit_label(intake: Intake, settings: Options) -> Model:
     bench = Workbench(train, task, truth, folds, settings.seed)
     domains = Domains(intake.target, settings) if intake.target and not settings.privileged else None
     if search:
-        contest = challenged(search.run(bench, domains), bench, settings, others, domains)
+        contest = challenged(search.run(bench, domains), bench, settings, others, domains, copies)
     elif start:
-        contest = Contest(start.attempts(bench, settings), [])
+        contest = Contest(start.attempts(bench, settings), [], not_tuned(settings, "it starts from another"))
     with progress.step("Validating"):
-        outcome = Outcome(contest.attempts, task, truth, start.standing_calibration(task, truth) if start else None)
+        standing = start.standing_calibration(task, truth) if start else None
+        outcome = Outcome(contest.attempts, task, truth, standing)
         pipeline = _finish(outcome, bench.data, copies, start)
-    findings += noted + _cut_short()
+    findings += noted + contest.findings + _cut_short()
     adaptation = domains.outcome(outcome.chosen) if domains else None
     record = _record(replace(intake, findings=findings), bench.data, families, outcome, pipeline, contest, adaptation)
     return Model(pipeline, record.scores, record.test, record.chosen, record)
 
 
 def _cut_short() -> list[Finding]:
-    what = "was stopped early, by the time limit or by Ctrl-C, and its best weights so far were used"
+    run, remedy = this_run(), "Its best weights so far were used; allow more time for a fairer trial."
     return [
-        Finding("skipped", f"{title} {what}. Allow more time for a fairer trial.")
-        for title in sorted(this_run().cut_short)
+        Finding("skipped", f"{title} was stopped early, after {count(run.most_steps[title], 'step')}. {remedy}")
+        for title in sorted(run.cut_short)
     ]
 
 
@@ -143,7 +147,6 @@ def _finish(outcome: Outcome, train: Dataset, copies: Copies, start: Start | Non
     distances = np.full(len(problem), np.nan)
     distances[Familiarity.sample(problem)] = familiarity.usual_distances
     truth, distances = outcome.truth[outcome.scored], distances[: len(train)][outcome.scored]
-    labels = train.required_labels if outcome.task.classes else spelled(outcome.truth)
     known = ~np.isnan(distances)
     outcome.task.calibrate_distance(truth[known], outcome.outputs[known], distances[known])
     return Pipeline(
@@ -158,10 +161,17 @@ def _finish(outcome: Outcome, train: Dataset, copies: Copies, start: Start | Non
         profile=Profile.of(train),
         associations=associations(chosen.encoders, train, outcome.truth, outcome.task.classes),
         stages=chosen.stages,
-        memory=Memory.of(
-            chosen.plain_views, labels.tolist(), start.pipeline.memory if start else None, trial.problem.seed
-        ),
+        memory=_memory(outcome, train, start),
     )
+
+
+def _memory(outcome: Outcome, train: Dataset, start: Start | None) -> Memory:
+    """Rows that were moved to another domain are kept where they went."""
+    chosen, problem = outcome.chosen, outcome.trial.problem
+    labels = remembered_labels(train, outcome.task, outcome.truth)
+    rows = [view.values for view in (chosen.plain_views if chosen.stages else problem.views)]
+    memory = Memory(rows, labels, outcome.folds.units, marks_of(train, labels))
+    return (memory.after(start.memory) if start else memory).thinned(problem.seed)
 
 
 def _record(

@@ -83,9 +83,15 @@ class Problem:
     seed: int = 0
     relearn: Callable[[Array], Sequence[View]] | None = None
     """If the views depend on labels: the views of all rows, given the labels of these rows alone."""
+    taken: Array | None = None
 
     def __len__(self) -> int:
         return len(self.targets)
+
+    @property
+    def origins(self) -> Array:
+        """Where each row was in the whole problem."""
+        return np.arange(len(self)) if self.taken is None else self.taken
 
     def take(self, rows: Array) -> Self:
         def taken(views: Sequence[View]) -> list[View]:
@@ -98,6 +104,7 @@ class Problem:
             targets=self.targets[rows],
             importance=self.importance[rows],
             folds=self.folds.take(rows),
+            taken=self.origins[rows],
             relearn=(lambda train: taken(relearn(rows[train]))) if relearn else None,
         )
 

@@ -44,29 +44,35 @@ class WithAltered(Widened):
 
 
 class WithMemory(Widened):
-    """The rows that an earlier model learned from are never held out, and only the new ones are scored."""
+    """Only the new rows are scored. An earlier model's row is held out only with its companion among them."""
 
-    def __init__(self, head: Head, rows: Sequence[Matrix], targets: Array) -> None:
+    def __init__(self, head: Head, rows: Sequence[Matrix], targets: Array, companions: Array) -> None:
         super().__init__(head)
-        self.rows, self.targets = rows, targets
+        self.rows, self.targets, self.companions = rows, targets, companions
 
     def widened(self, problem: Problem) -> Problem:
-        size, folds = len(self.targets), problem.folds
+        folds, places = problem.folds, {origin: row for row, origin in enumerate(problem.origins.tolist())} | {-1: -1}
+        # One whose companion is not here at all would give away a row that is about to be predicted.
+        kept = np.flatnonzero(np.isin(self.companions, list(places)))
+        size, companions = len(kept), np.array([places[own] for own in self.companions[kept].tolist()], int)
         views = [
             replace(
                 view,
-                values=stacked([view.values, own]),
+                values=stacked([view.values, own[kept]]),
                 lengths=None if view.lengths is None else np.append(view.lengths, np.ones(size, view.lengths.dtype)),
             )
             for view, own in zip(problem.views, self.rows, strict=True)
         ]
-        splits = folds.splits
+        splits, alone = folds.splits, companions < 0
         if splits is not None:
-            splits = np.concatenate([splits, np.broadcast_to([[True], [False]], (len(splits), 2, size))], axis=2)
+            learned = splits[:, 0, companions] | alone
+            splits = np.concatenate([splits, np.stack([learned, np.zeros_like(learned)], axis=1)], axis=2)
+        units = np.where(alone, folds.units.max() + np.cumsum(alone), folds.units[companions])
         return replace(
             problem,
             views=views,
-            targets=np.vstack([problem.targets, self.targets]),
-            importance=np.append(problem.importance, np.full(size, min(1, len(problem) / size))),
-            folds=Folds(np.append(folds.units, folds.units.max() + 1 + np.arange(size)), splits, folds.forward),
+            targets=np.vstack([problem.targets, self.targets[kept]]),
+            importance=np.append(problem.importance, np.full(size, min(1, len(problem) / max(size, 1)))),
+            folds=Folds(np.append(folds.units, units), splits, folds.forward),
+            taken=None,
         )

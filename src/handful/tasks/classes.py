@@ -72,9 +72,9 @@ class ClassTask(Task):
 
     def _rare_classes(self, data: Dataset, truth: Array, units: Array) -> list[Finding]:
         sizes = truth.sum(axis=0)
-        alone = lone_classes(truth, units)
+        alone = lone_classes(truth, units) & (sizes > 0)
         fate = "unscored" if not self.scorable(truth, units).all() else "never right when held out"
-        few = ~alone & ((sizes < _FEW) | ((sizes < _FEW_BESIDE_MANY) & (sizes * 10 <= sizes.max())))
+        few = ~alone & (sizes > 0) & ((sizes < _FEW) | ((sizes < _FEW_BESIDE_MANY) & (sizes * 10 <= sizes.max())))
         cases = [
             (alone, f"Only one example or group, so kept but {fate}: {{}}", "Add independent examples."),
             (

@@ -58,13 +58,14 @@ def train(
     That is judged by `held_out`, else by the recent training loss. Training ends early if it stops improving, at the
     time limit, or on Ctrl-C.
     """
-    run, rng, started = this_run(), np.random.default_rng(schedule.seed), time.monotonic()
-    first = schedule.title not in run.most_steps
-    allowed = run.most_steps.setdefault(schedule.title, 2**31)
-    deadline = run.deadline and (started + (run.deadline - started) / schedule.fits if first else run.deadline)
     optimiser = torch.optim.AdamW(
         [own.requires_grad_() for own in parameters], schedule.rate, weight_decay=schedule.decay, fused=True
     )
+    run, rng, started = this_run(), np.random.default_rng(schedule.seed), time.monotonic()
+    first = schedule.title not in run.most_steps
+    allowed = run.most_steps.setdefault(schedule.title, 2**31)
+    run.deadline = run.deadline or (run.time_limit and started + run.time_limit)
+    deadline = run.deadline and (started + (run.deadline - started) / schedule.fits if first else run.deadline)
     keeper, recent, step = _Keeper(parameters), list[float](), 0
     every = max(5, schedule.steps // _CHECKS)
 
@@ -96,11 +97,11 @@ def train(
                     check()
                     if keeper.waited >= _PATIENCE:
                         break
-            if recent:
-                check()
         except KeyboardInterrupt:
             run.most_steps[schedule.title] = min(allowed, step)
             run.cut_short.add(schedule.title)
+        if recent:
+            check()
     keeper.restore()
 
 

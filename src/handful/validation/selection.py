@@ -24,6 +24,8 @@ class Trial:
     decode: Callable[[Array], Array]
     """To the units of the labels, in which all trials can be mixed."""
     restore_class_shares: bool
+    handicap: float = 0.0
+    """A further share of the loss that it must save."""
 
     @cached_property
     def _offset(self) -> Array:
@@ -61,7 +63,7 @@ class Trial:
 
     def _demerit(self, losses: Array) -> Array:
         loss = (self.problem.evidence(losses) * losses).sum(axis=0)
-        return np.log(np.maximum(loss, 1e-30)) + PRICE_OF_DOUBLING * np.log2(self.cost)
+        return np.log(np.maximum(loss, 1e-30)) + PRICE_OF_DOUBLING * np.log2(self.cost) + self.handicap
 
     @cached_property
     def nested(self) -> tuple[Array, Array]:
