@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from recordings import BANDS, log, soils, wave
-from samples import measurements, photo, photos, probabilities, tickets, write_csv
+from recordings import BANDS, log, soils, sound_folder, video_folder, wave
+from samples import measurements, photo, photo_folder, photos, probabilities, tickets, write_csv
 from scipy.linalg import sqrtm
 from sklearn.covariance import ledoit_wolf
 from sklearn.metrics.pairwise import euclidean_distances, rbf_kernel
@@ -123,6 +123,24 @@ def test_a_few_new_labels_carry_a_text_model_over(text_model):
     model = handful.fit(thanks, start_from=text_model)
     assert model.predict(["Wonderful, many thanks"])["prediction"][0] == "praise"
     assert accuracy(model, tickets()) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("make", "options"),
+    [
+        (photo_folder, {"encoder": "visual-words+pixels+texture"}),
+        (photo_folder, {"encoder": "dinov2-small"}),
+        (sound_folder, {"effort": "quick"}),
+        (video_folder, {"effort": "quick"}),
+        (lambda path: write_csv(path.with_suffix(".csv"), log()), {"series": "run"}),
+    ],
+)
+def test_every_kind_starts_from_a_stored_model(make, options, tmp_path):
+    data = make(tmp_path / "data")
+    earlier = reloaded(handful.fit(data, **options), tmp_path)
+    model = reloaded(handful.fit(data, start_from=earlier), tmp_path)
+    assert accuracy(model, data) >= 0.9
+    assert model.estimate.value <= earlier.estimate.value + 0.15
 
 
 def noise(rows, seed, columns=6):

@@ -30,6 +30,7 @@ class VisualWords(Encoder):
     relative = True
     telling: Array
     _workshop: Workshop | None = None
+    _studied = False
 
     def __init__(self, name: str, fields: Sequence[Field], options: Options) -> None:
         super().__init__(name, fields, options)
