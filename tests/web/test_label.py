@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 from fastapi.testclient import TestClient
 from PIL import Image
+from recordings import log, soils, sound_folder, video_folder
 from samples import measurements, photo_folder, read_csv, tickets, write_csv
 
 from handful import HandfulError
@@ -23,14 +24,15 @@ from handful.labelling.source import Source
 from handful.options import Options
 from handful.web.guard import Access
 from handful.web.labelling import Desk, make_app
+from handful.web.labelling.items import described
 
 
 @pytest.fixture
 def serve(tmp_path):
     with ExitStack() as stack:
 
-        def start(data):
-            source = Source.read(data, None, Options(effort="quick"))
+        def start(data, **options):
+            source = Source.read(data, None, Options(effort="quick", **options))
             desk = stack.enter_context(closing(Desk(Answers(source, tmp_path / "answers.csv"))))
             return desk, stack.enter_context(TestClient(make_app(desk, Access()), base_url="http://127.0.0.1:8000"))
 
@@ -121,6 +123,26 @@ def test_examples_are_served_by_row_only(serve, tmp_path):
     assert client.get("/static/%2e%2e/guard.py").status_code == 404
     assert client.post("/act", json={"undo": True}, headers={"Origin": "http://other.test"}).status_code == 403
     assert client.post("/act", json={"add": ["x" * 10**6]}).status_code == 413
+
+
+@pytest.mark.parametrize(
+    ("kind", "make", "options", "axes"),
+    [
+        ("series", lambda path: write_csv(path.with_suffix(".csv"), log()), {"series": "run"}, r"2 s: left, right"),
+        ("spectrum", lambda path: write_csv(path.with_suffix(".csv"), soils()), {}, r"\d+ to \d+ \w*"),
+        ("audio", sound_folder, {}, ""),
+        ("video", video_folder, {}, ""),
+    ],
+)
+def test_recordings_and_spectra_are_shown_and_answered(kind, make, options, axes, serve, tmp_path):
+    desk, client = serve(make(tmp_path / "data"), **options)
+    row = int(desk.source.order[0])
+    item = described(desk.source, row)
+    assert item["kind"] == kind
+    assert re.fullmatch(axes, item["axes"])
+    assert Image.open(io.BytesIO(client.get(f"/items/{row}/picture").content)).width > 32
+    label = list(desk.answers.state.labels[row])
+    assert client.post("/act", json=answer(item, *label)).status_code == 200
 
 
 def test_sound_is_sent_in_ranges_and_other_files_not_at_all(serve, tmp_path):

@@ -6,6 +6,7 @@ from typing import Any
 
 from handful.data.kinds import names_text_files
 from handful.data.schema import CLIPS, LEADING, TABULAR, Kind
+from handful.data.signals import has_names
 from handful.data.table import number_text, strings
 from handful.errors import HandfulError, shorten
 from handful.labelling.source import Source
@@ -54,7 +55,7 @@ def _axes(form: dict[str, Any], item: Any) -> str:
     if "bands" in form:
         return f"{number_text(float(form['bands'][0]))} to {number_text(float(form['bands'][-1]))} {form['unit']}"
     length = f"{len(item) / form['rate']:.3g} s" if form["rate"] else f"{len(item):,} steps"
-    return f"{length}: {', '.join(form['channels'][:6])}" if form["named"] else length
+    return f"{length}: {', '.join(form['channels'][:6])}" if has_names(form["channels"]) else length
 
 
 def picture(source: Source, row: int, side: int) -> tuple[bytes, str]:
