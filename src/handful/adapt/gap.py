@@ -1,6 +1,7 @@
 """Two domains as a picture, and how easily they are told apart."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -23,9 +24,10 @@ class Gap:
             side_by_side([view.take(rng.permutation(size)[: self.each]) for view in own])
             for own, size in zip((source, target), sizes, strict=True)
         ]
-        self.points = np.vstack(parts) - np.vstack(parts).mean(axis=0)
+        points = np.vstack(parts)
+        self.points = points - points.mean(axis=0)
 
-    @property
+    @cached_property
     def separation(self) -> float:
         """The AUC of a vote among each row's nearest neighbours: 0.5 if the domains are mixed, 1 if they lie apart."""
         votes = (_nearest(self.points)[0][:, :7] >= self.each).mean(axis=1)

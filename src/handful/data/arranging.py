@@ -15,7 +15,7 @@ from handful.data.cutting import cut, window_for_labels
 from handful.data.kinds import held_kind, infer_kind
 from handful.data.logs import Splitter
 from handful.data.recordings import Recording, natural_order, table_of
-from handful.data.roles import LABEL_NAMES
+from handful.data.roles import LABEL_NAMES, names_in
 from handful.data.schema import CLIPS, Arrangement, Field, Schema
 from handful.data.signals import Signal, SignalForm, has_names
 from handful.data.spectra import SpectrumForm
@@ -24,7 +24,7 @@ from handful.data.tracks import Track
 from handful.data.wavelengths import from_long_format, spectra_down, with_bands, with_spectra
 from handful.data.window import Window
 from handful.errors import HandfulError, count, listing
-from handful.options import Names, Options, as_list
+from handful.options import Options, as_list
 
 PRIVILEGED_SIGNAL = "privileged signal"
 _MUCH_LONGER = 2
@@ -33,7 +33,9 @@ _MUCH_LONGER = 2
 def arranged(table: Table, labels: Sequence[str], options: Options) -> tuple[Table, Arrangement, Options]:
     """For data with no model yet. Also returns the options that still apply to the new table."""
     in_seconds, given, labels = _counts_seconds(table), table, labels or LABEL_NAMES
-    used, unwanted, privileged = (_names(table, option) for option in (options.use, options.ignore, options.privileged))
+    used, unwanted, privileged = (
+        names_in(table, option) for option in (options.use, options.ignore, options.privileged)
+    )
     ignored = set(filter(None, map(table.find, [*unwanted, *labels])))
     if options.window:
         table = _with_clips(table, [name for name in table.columns if name not in ignored])
@@ -72,11 +74,6 @@ def arranged(table: Table, labels: Sequence[str], options: Options) -> tuple[Tab
     arrangement = Arrangement(splitter.keys, splitter.found_time, window) if gathered else Arrangement(window=window)
     table = replace(table, usual_label="stage") if epochs else table
     return replace(cut(table, window, to_the_end=False), settled=True), arrangement, options
-
-
-def _names(table: Table, option: Names) -> list[str]:
-    """An option names one column, or several between commas."""
-    return [part for name in as_list(option) for part in ([name] if table.find(name) else name.split(","))]
 
 
 def rearranged(table: Table, schema: Schema, *, labelled: bool) -> Table:

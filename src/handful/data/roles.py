@@ -12,7 +12,7 @@ from handful.data.memory import SOURCE
 from handful.data.schema import LEADING, NOUNS, TEST_SPLITS, TRAINING_SPLITS, Field, Kind, Role, Schema
 from handful.data.table import Table, name_key, strings
 from handful.errors import HandfulError, listing
-from handful.options import Options, as_list
+from handful.options import Names, Options, as_list
 
 LABEL_NAMES = ("label", "labels")
 COMMON_NAMES = (*LABEL_NAMES, *TEXT_NAMES, "path")
@@ -85,9 +85,12 @@ def infer_schema(table: Table, label: str | None, options: Options, *, needs_lab
 
 
 def named_columns(table: Table, names: list[str], option: str) -> list[str]:
+    return [table.require(part, option) for part in names_in(table, names)]
+
+
+def names_in(table: Table, option: Names) -> list[str]:
     """An option names one column, or several between commas."""
-    parts = (part for name in names for part in ([name] if table.find(name) else name.split(",")))
-    return [table.require(part, option) for part in parts]
+    return [part for name in as_list(option) for part in ([name] if table.find(name) else name.split(","))]
 
 
 def _label(table: Table, label: str | None, kinds: dict[str, Kind]) -> str:

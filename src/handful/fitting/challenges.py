@@ -23,7 +23,7 @@ from handful.fitting.domains import Domains
 from handful.heads import HEADS
 from handful.options import Options
 from handful.validation.selection import search, winner
-from handful.views import Array
+from handful.views import Array, View
 
 _COST_OF_TRAINING = 2
 """As if it doubled the cost: a network must win by more than luck on three folds would give it."""
@@ -114,27 +114,26 @@ def _pairs(
         parts.append((part, np.flatnonzero(part.usable & shadow.usable)))
     if (size := sum(len(rows) for _, rows in parts)) < _FEWEST_PAIRS:
         raise HandfulError(f"only {size} rows have the privileged input; give it for {_FEWEST_PAIRS} or more")
-    units = np.concatenate(
-        [
-            _units_of(part.take(rows), encoders, bench, copies) if place else bench.folds.units[rows]
-            for place, (part, rows) in enumerate(parts)
-            if len(rows)
-        ]
-    )
     usable = [part.take(rows) for part, rows in parts if len(rows)]
     for encoder in others:
         encoder.fit(max((part.privileged for part in usable if part.privileged), key=len))
     ordinary = [[views_of(encoders, own)[1] for own in (part, altered(part, "reframed"))] for part in usable]
+    own_rows, known = parts[0][1], bench.views(encoders)
+    first_unlabelled = 1 if len(own_rows) else 0
+    units = [bench.folds.units[own_rows]] + [
+        _units_of(part, plain, known, bench, copies)
+        for part, (plain, _) in zip(usable[first_unlabelled:], ordinary[first_unlabelled:], strict=True)
+    ]
     privileged = [views_of(others, part.privileged)[1] for part in usable if part.privileged]
     ours, theirs = Compression.of(*(plain for plain, _ in ordinary)), Compression.of(*privileged)
     versions = [np.vstack([ours.applied(views) for views in version]) for version in zip(*ordinary, strict=True)]
-    return Pairs(versions, np.vstack([theirs.applied(views) for views in privileged]), units, ours)
+    return Pairs(versions, np.vstack([theirs.applied(views) for views in privileged]), np.concatenate(units), ours)
 
 
-def _units_of(part: Dataset, encoders: Sequence[Encoder], bench: Workbench, copies: Copies) -> Array:
+def _units_of(part: Dataset, views: list[View], known: list[View], bench: Workbench, copies: Copies) -> Array:
     """An unlabelled pair goes with the training rows that it copies, or of its sample, recording or group."""
     marks = marks_of(part)
     marks[numbered(part), 0] = 0
-    known, own = ([view.values for view in views] for views in (bench.views(encoders), views_of(encoders, part)[1]))
-    rows = np.maximum(twins(known, own, copies.match(part, bench.data)[0]), namesakes(marks_of(bench.data), marks))
+    theirs, ours = ([view.values for view in own] for own in (known, views))
+    rows = np.maximum(twins(theirs, ours, copies.match(part, bench.data)[0]), namesakes(marks_of(bench.data), marks))
     return np.where(rows >= 0, bench.folds.units[rows], -1)

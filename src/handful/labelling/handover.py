@@ -3,7 +3,7 @@
 import shlex
 
 from handful.data.clocks import is_time_name
-from handful.data.roles import LABEL_NAMES
+from handful.data.roles import LABEL_NAMES, names_in
 from handful.labelling.answers import Answers
 from handful.options import Options, as_list
 
@@ -13,7 +13,7 @@ def fit_command(answers: Answers) -> str:
     sheet, state, options = answers.sheet, answers.state, answers.source.options
 
     def kept(names: list[str]) -> list[str]:
-        parts = (part for name in names for part in ([name] if sheet.table.find(name) else name.split(",")))
+        parts = names_in(sheet.table, names)
         return [found for part in parts if (found := sheet.table.find(part)) and found != sheet.label]
 
     numbered = any(name[0].isdigit() for name in state.classes)
